@@ -1,0 +1,80 @@
+"""Reading pickled NumPy data, as in VideoPose3D's files, without running anything that a file names."""
+
+import math
+import pickle
+from collections import OrderedDict
+from typing import IO, Any
+
+import numpy as np
+
+from posecore.errors import UserError
+
+
+class _Dtype:
+    """Stands for a dtype. A real one would take its flags from the file, and could be told to read raw pointers."""
+
+    def __init__(self, code: str, *_: object) -> None:
+        self.dtype = np.dtype(code)
+        if self.dtype.kind not in "biufSUO":
+            raise pickle.UnpicklingError(f"arrays of type {code} are not read")
+
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        self.dtype = self.dtype.newbyteorder(state[1])
+
+
+class _Array(np.ndarray):
+    """An array that can be filled only with plain data of the size that it declares."""
+
+    def __new__(cls, *_: object) -> "_Array":
+        return super().__new__(cls, (0,))
+
+    def __setstate__(self, state: Any, /) -> None:
+        version, shape, kind, fortran, data = state
+        if kind.dtype.hasobject and not (isinstance(data, list) and len(data) == math.prod(shape)):
+            raise pickle.UnpicklingError("an array's length does not match its shape")
+        super().__setstate__((version, shape, kind.dtype, fortran, data))
+
+
+def _from_buffer(data: bytes, kind: _Dtype, shape: tuple[int, ...], order: Any) -> np.ndarray:
+    return np.frombuffer(data, kind.dtype).reshape(shape, order=order)
+
+
+def _scalar(kind: _Dtype, data: bytes | str) -> object:
+    return np.frombuffer(_latin1(data) if isinstance(data, str) else data, kind.dtype).item()
+
+
+def _latin1(text: str, *_: object) -> bytes:
+    return text.encode("latin1")
+
+
+_ALLOWED = {
+    "collections.OrderedDict": OrderedDict,
+    "_codecs.encode": _latin1,
+    "numpy.dtype": _Dtype,
+    "numpy.ndarray": _Array,
+    "numpy._core.multiarray._reconstruct": _Array,
+    "numpy._core.multiarray.scalar": _scalar,
+    "numpy._core.numeric._frombuffer": _from_buffer,
+}
+
+
+class _PlainUnpickler(pickle.Unpickler):
+    def find_class(self, module: str, name: str) -> Any:
+        found = _ALLOWED.get(f"{module}.{name}".replace("numpy.core.", "numpy._core."))  # NumPy 1's spelling
+        if found is None:
+            raise pickle.UnpicklingError(f"it asks to run {module}.{name}; only plain containers and arrays are read")
+        return found
+
+
+def read_npy(file: IO[bytes], limit: int) -> Any:
+    """Read one `.npy` stream of at most `limit` bytes. A 0-d object array gives the object that it holds."""
+    version = np.lib.format.read_magic(file)
+    read_header = np.lib.format.read_array_header_1_0 if version == (1, 0) else np.lib.format.read_array_header_2_0
+    shape, fortran, dtype = read_header(file)
+    if dtype.hasobject:
+        array = _PlainUnpickler(file, encoding="latin1").load()
+        return array.item() if array.ndim == 0 else array
+    size = math.prod(shape) * dtype.itemsize
+    if size > limit:
+        raise UserError(f"An array of shape {shape} is past the limit of {limit / 1e6:,.0f} MB.")
+    return np.frombuffer(file.read(size), dtype).reshape(shape, order="F" if fortran else "C")

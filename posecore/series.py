@@ -1,0 +1,40 @@
+"""Arrays whose first axis is time: gaps, and changes of frame rate."""
+
+import numpy as np
+
+
+def fill_gaps(values: np.ndarray, fallback: np.ndarray) -> np.ndarray:
+    """Fill NaN in (frames, ...) linearly; the ends repeat the nearest known frame.
+
+    A coordinate that is never known takes its value from `fallback` (...).
+    """
+    gaps = np.isnan(values)
+    if not gaps.any():
+        return values
+    filled = values.copy(order="K")
+    frames = np.arange(len(values))
+    for index in zip(*np.nonzero(gaps.any(axis=0)), strict=True):
+        column, gap = filled[:, *index], gaps[:, *index]
+        column[gap] = fallback[index] if gap.all() else np.interp(frames[gap], frames[~gap], column[~gap])
+    return filled
+
+
+def sample(values: np.ndarray, positions: np.ndarray) -> np.ndarray:
+    """Read (frames, ...) at fractional frame `positions`, linearly. Past either end the end frame is given.
+
+    A position between a known and an unknown frame is NaN; one that falls on a frame takes that frame as it is.
+    """
+    positions = positions.clip(0, len(values) - 1)
+    # Times are rounded in files, so a hundredth of a frame away is on the frame.
+    positions = np.where(np.abs(positions - positions.round()) < 0.01, positions.round(), positions)
+    before, after = np.floor(positions).astype(int), np.ceil(positions).astype(int)
+    share = (positions - before).astype(values.dtype).reshape(-1, *[1] * (values.ndim - 1))
+    return values[before] + (values[after] - values[before]) * share
+
+
+def resample(values: np.ndarray, rate: float, new_rate: float, frames: int | None = None) -> np.ndarray:
+    """Change the frame rate, keeping the first frame's time. By default the result covers the last frame."""
+    step = rate / new_rate
+    if frames is None:
+        frames = int(np.ceil((len(values) - 1) / step - 1e-6)) + 1
+    return values if step == 1 and frames == len(values) else sample(values, np.arange(frames) * step)
