@@ -1,0 +1,72 @@
+"""What a lifter needs of the device, measured before the work begins."""
+
+import copy
+import time
+from collections.abc import Callable
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from lifters.network import JOINTS, Lifter
+from lifters.prediction import predict
+from posecore.devices import total_memory
+
+_PROBE_FRAMES = 256
+"""Probes run on about this many output frames: enough to time, and seconds at most on a CPU."""
+
+
+def _loss(lifter: Lifter, batch: int, device: torch.device) -> Tensor:
+    random = torch.Generator().manual_seed(0)
+    windows = torch.rand(batch, lifter.frames, JOINTS, lifter.channels, generator=random)
+    return lifter.loss(windows.to(device), torch.ones(batch, lifter.output_frames, JOINTS, 3, device=device))
+
+
+def batch_that_fits(lifter: Lifter, batch_size: int, device: torch.device) -> int:
+    """Halve `batch_size` until what a step keeps for its backward pass takes at most a third of the device."""
+    probe = copy.deepcopy(lifter).to(device).train()
+    weights = {parameter.untyped_storage().data_ptr() for parameter in probe.parameters()}
+    kept: dict[int, Tensor] = {}
+    samples = 1 if lifter.output_frames > 1 else 16
+
+    def note(tensor: Tensor) -> None:
+        kept[tensor.untyped_storage().data_ptr()] = tensor.detach()
+
+    with torch.autograd.graph.saved_tensors_hooks(note, lambda _: torch.empty(0)):
+        _loss(probe, samples, device)
+    per_sample = sum(each.untyped_storage().nbytes() for key, each in kept.items() if key not in weights) / samples
+    while batch_size > 1 and batch_size * per_sample > total_memory(device) / 3:
+        batch_size //= 2
+    return batch_size
+
+
+def seconds_per_sample(lifter: Lifter, batch_size: int, device: torch.device) -> float:
+    """The training time for one window, summed over the lifter's stages."""
+    probe = copy.deepcopy(lifter).to(device).train()
+    batch = min(batch_size, max(1, _PROBE_FRAMES // lifter.output_frames)) if device.type == "cpu" else batch_size
+
+    def step() -> None:
+        for probe.stage in range(probe.stages):
+            loss = _loss(probe, batch, device)
+            loss.backward()
+            loss.item()
+
+    return _seconds(step) / batch
+
+
+def seconds_per_frame(lifter: Lifter, device: torch.device) -> float:
+    """The scoring time for one frame."""
+    probe = copy.deepcopy(lifter).to(device)
+    frames = max(1, _PROBE_FRAMES // lifter.output_frames) * lifter.output_frames * (1 if device.type == "cpu" else 16)
+    keypoints = np.random.default_rng(0).random((frames, JOINTS, lifter.channels), np.float32)
+    return _seconds(lambda: predict(probe, keypoints)) / frames
+
+
+def _seconds(work: Callable[[], object]) -> float:
+    """Time `work`. The first call is mostly warm-up unless it is long, so a short one is repeated."""
+    times: list[float] = []
+    while len(times) < 3 and sum(times) < 1.5:
+        start = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - start)
+    return min(times)

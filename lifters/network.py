@@ -1,0 +1,71 @@
+"""What the trainer and the predictor ask of every lifter."""
+
+from typing import ClassVar, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+from torch import Tensor, nn
+
+from posecore import metrics
+from posecore.checkpoints import Checkpoint, Renames, StateDict, translate
+
+JOINTS = 17
+
+
+class Conventions(BaseModel):
+    """What travels with a lifter's weights."""
+
+    model_config = ConfigDict(frozen=True)
+
+    skeleton: Literal["h36m"] = "h36m"
+    normalisation: Literal["screen"] = "screen"
+    """Inputs are 2x/w - 1 and 2y/w - h/w over the whole picture."""
+    output: Literal["camera", "screen"] = "camera"
+    """Metres in camera space, or the input's units with a depth on the same scale."""
+    frame_rate: float = Field(50.0, ge=1, le=2000)
+    heads: int | None = Field(None, ge=1, le=64)
+    """The head count, where weights of one shape differ in it."""
+    training_data: str = "none"
+    source: str = "liftbench"
+    licence: str = "that of the training data"
+
+
+class Lifter(nn.Module):
+    """Maps windows (batch, frames, 17, channels) to the poses (batch, output_frames, 17, 3) of their middle frames.
+
+    The channels are x, y; or x, y, score; or x, y of each member of a concatenated input.
+    """
+
+    frames: int
+    output_frames: int = 1
+    any_length: ClassVar[bool] = False
+    """Whether a longer window gives correspondingly more frames."""
+    scoring_batch: int = 256
+    """Windows at a time on a CPU: few enough to stay in its cache."""
+    input_layers: dict[str, int]
+    """The weights that read the keypoints, each with the number of joints whose channels lead its second axis."""
+    stages: ClassVar[int] = 1
+    """How many times the schedule is run; `stage` tells `loss` which one it is."""
+    stage: int = 0
+    published_names: ClassVar[Renames] = ()
+    """From the authors' keys to ours."""
+
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.channels = channels
+        self.name = type(self).__name__
+        self.conventions = Conventions()
+
+    def loss(self, windows: Tensor, targets: Tensor) -> Tensor:
+        """The training loss. With several output frames, those without ground truth are NaN in `targets`."""
+        return metrics.mpjpe(self(windows), targets).mean()
+
+    @classmethod
+    def read_published(cls, checkpoint: Checkpoint) -> tuple[StateDict, Conventions]:
+        """Return the tensors of the authors' checkpoint under our names, with their conventions."""
+        return translate(checkpoint.tensors("model_pos"), cls.published_names), published()
+
+
+def published(**differences: object) -> Conventions:
+    """The conventions of an authors' checkpoint, which states none itself."""
+    usual = {"training_data": "Human3.6M (assumed)", "source": "the authors' layout", "licence": "the authors'"}
+    return Conventions.model_validate(usual | differences)

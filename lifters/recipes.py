@@ -1,0 +1,113 @@
+"""How lifters are trained, as data."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+RECIPE_SEEDS = {"quick": 3, "paper": 1}
+"""The recipes, each with its default number of seeds."""
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """One run of AdamW. It lasts `steps` if given, and otherwise `epochs` but at least `min_steps`."""
+
+    batch_size: int
+    learning_rate: float
+    weight_decay: float
+    epochs: float = 1
+    steps: int | None = None
+    min_steps: int = 1
+    epoch_decay: float | None = None
+    """The learning rate's factor per epoch; None for a cosine to zero."""
+    warmup: float = 0
+    """The share of the steps over which the learning rate rises."""
+    both_mirrors: bool = False
+    """Whether an epoch shows each sample plain and mirrored, rather than one of the two at random."""
+    clip_norm: float | None = None
+    amsgrad: bool = False
+    final_batch_norm_momentum: float | None = None
+    noise: float = 0
+    """The strongest noise added to the keypoints, as a share of the person's size."""
+
+    def epoch_size(self, samples: int) -> int:
+        return samples * (2 if self.both_mirrors else 1)
+
+    def batch(self, samples: int) -> int:
+        return min(self.batch_size, self.epoch_size(samples))
+
+    def total_steps(self, samples: int) -> int:
+        by_epochs = math.ceil(self.epochs * self.epoch_size(samples) / self.batch(samples))
+        return self.steps or max(by_epochs, self.min_steps)
+
+    def rate(self, step: int, steps: int, epoch: int) -> float:
+        """The learning rate at `step` of `steps`, both counted like `epoch` from 0."""
+        rise = min(1, (step + 1) / (self.warmup * steps)) if self.warmup else 1
+        fall = (1 + math.cos(math.pi * step / steps)) / 2 if self.epoch_decay is None else self.epoch_decay**epoch
+        return self.learning_rate * rise * fall
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """Each input's training, after an optional base that all inputs share."""
+
+    each_input: Schedule
+    base_length: int = 0
+    """How many times longer than each input's training the base's is; 0 for no base."""
+    fits_batch: bool = False
+    """Whether the batch is made smaller where the device cannot hold it."""
+
+    @property
+    def base(self) -> Schedule | None:
+        """The base's training, on the projected ground truth with noise added, so that it favours no input."""
+        own, times = self.each_input, self.base_length
+        if not times:
+            return None
+        return replace(
+            own,
+            epochs=own.epochs * times,
+            steps=own.steps and own.steps * times,
+            min_steps=own.min_steps * times,
+            learning_rate=own.learning_rate * _BASE_RATE_FACTOR,
+            noise=_BASE_NOISE,
+        )
+
+    def adjusted(self, **settings: Any) -> "Recipe":
+        """Return the recipe with each setting that is not None put into `each_input`."""
+        given = {name: value for name, value in settings.items() if value is not None}
+        if "epochs" in given:
+            given = {"steps": None, "min_steps": 1} | given
+        return replace(self, each_input=replace(self.each_input, **given))
+
+
+_BASE_RATE_FACTOR = 2
+_BASE_NOISE = 0.02
+
+
+def _recipes(paper: Schedule, **quick: Any) -> dict[str, Recipe]:
+    # With a dozen inputs and three seeds, a hundredth for each input and eight for the base make 1/20 of `paper`.
+    brief = replace(paper, epochs=paper.epochs / 100, min_steps=100, epoch_decay=None, warmup=0.05, clip_norm=1.0)
+    brief = replace(brief, final_batch_norm_momentum=None, amsgrad=False, **quick)
+    return {"paper": Recipe(paper), "quick": Recipe(brief, base_length=8, fits_batch=True)}
+
+
+# fmt: off
+_POSEFORMERV2 = Schedule(
+    epochs=200, batch_size=1024, learning_rate=5e-4, epoch_decay=0.99, weight_decay=0.1, both_mirrors=True
+)
+_MOTIONAGFORMER = Schedule(epochs=60, batch_size=16, learning_rate=5e-4, epoch_decay=0.99, weight_decay=0.01)
+_JOINTFORMER = Schedule(epochs=30, batch_size=256, learning_rate=1e-3, weight_decay=0.01, clip_norm=1.0)
+_VIDEOPOSE3D = Schedule(
+    epochs=80, batch_size=1024, learning_rate=1e-3, epoch_decay=0.95, weight_decay=0, both_mirrors=True,
+    amsgrad=True, final_batch_norm_momentum=0.001,
+)
+# fmt: on
+
+POSEFORMERV2 = _recipes(_POSEFORMERV2, batch_size=256, learning_rate=2.5e-4)
+MOTIONAGFORMER = _recipes(_MOTIONAGFORMER, batch_size=4)
+JOINTFORMER = _recipes(_JOINTFORMER, learning_rate=5e-4)
+VIDEOPOSE3D = _recipes(_VIDEOPOSE3D, batch_size=256, learning_rate=5e-4)
+# Miniatures are for a CPU, so their `quick` takes the same time on a data set of any size.
+POSEFORMERV2_MINI = _recipes(_POSEFORMERV2, steps=300, batch_size=128, learning_rate=1e-3)
+MOTIONAGFORMER_MINI = _recipes(_MOTIONAGFORMER, steps=150, batch_size=8, learning_rate=3e-3)
+JOINTFORMER_MINI = _recipes(_JOINTFORMER, steps=300, batch_size=64, learning_rate=1e-3)

@@ -1,0 +1,91 @@
+"""Cutting sequences into the windows that lifters read, and mirroring them."""
+
+from collections.abc import Iterable
+from functools import cache
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from lifters.network import Lifter
+from posecore.errors import UserError
+from posecore.skeletons import H36M
+
+
+@cache
+@torch.inference_mode(False)
+def _mirroring(channels: int, device: torch.device) -> tuple[Tensor, Tensor]:
+    # An even count is x, y of each member; three are x, y and a score or a depth.
+    signs = [-1.0, 1.0, 1.0] if channels == 3 else [-1.0, 1.0] * (channels // 2)
+    return torch.tensor(H36M.mirror, device=device), torch.tensor(signs, device=device)
+
+
+def mirror(points: Tensor) -> Tensor:
+    """Exchange left and right in (..., 17, channels), and negate every x."""
+    order, signs = _mirroring(points.shape[-1], points.device)
+    return points.index_select(-2, order) * signs
+
+
+def window_starts(length: int, output_frames: int, stride: int) -> np.ndarray:
+    """The first output frame of windows that cover `length` frames. The last one is moved back to end with them."""
+    last = max(0, length - output_frames)
+    return np.append(np.arange(0, last, stride), last)
+
+
+def training_starts(length: int, output_frames: int) -> np.ndarray:
+    """Every frame for a lifter that predicts one; for one that predicts a clip, every third of a clip."""
+    return window_starts(length, output_frames, max(1, output_frames // 3))
+
+
+class TrainingSet:
+    """The windows of many sequences, held on the device and gathered a batch at a time."""
+
+    def __init__(
+        self, sequences: Iterable[tuple[np.ndarray, np.ndarray]], lifter: Lifter, device: torch.device
+    ) -> None:
+        """Each sequence is gapless keypoints (frames, 17, channels), and poses (frames, 17, 3) with NaN where unknown."""
+        self.device = device
+        self._context = (lifter.frames - lifter.output_frames) // 2
+        self._offsets = torch.arange(lifter.frames, device=device) - self._context
+        keypoints, poses, windows, first = [], [], [], 0
+        for inputs, targets in sequences:
+            known = ~np.isnan(targets).any(axis=(1, 2))
+            starts = training_starts(len(known), lifter.output_frames)
+            known_before = np.append(0, known.cumsum())
+            starts = starts[known_before[np.minimum(starts + lifter.output_frames, len(known))] > known_before[starts]]
+            windows.append(np.stack(np.broadcast_arrays(first + starts, first, first + len(known) - 1), axis=1))
+            keypoints.append(inputs)
+            poses.append(np.where(known[:, None, None], targets, np.nan))
+            first += len(known)
+        if not sum(map(len, windows)):
+            raise UserError("No training frame has ground truth for all 17 joints, so there is nothing to train on.")
+        self._keypoints, self._poses = (
+            torch.from_numpy(np.concatenate(parts, out=np.empty((first, *parts[0].shape[1:]), np.float32))).to(device)
+            for parts in (keypoints, poses)
+        )
+        self._windows = torch.from_numpy(np.concatenate(windows)).to(device)
+
+    def __len__(self) -> int:
+        return len(self._windows)
+
+    def batch(self, indices: Tensor, mirrored: Tensor) -> tuple[Tensor, Tensor]:
+        """Return windows and their targets. Past a sequence's ends, keypoints repeat and targets are NaN."""
+        start, first, last = self._windows[indices].split(1, dim=1)
+        wanted = start + self._offsets
+        frames = wanted.clamp(first, last)
+        middle = slice(self._context, len(self._offsets) - self._context)
+        targets = self._poses[frames[:, middle]].masked_fill((wanted != frames)[:, middle, None, None], torch.nan)
+        windows = self._keypoints.index_select(0, frames.flatten()).unflatten(0, frames.shape)
+        chosen = mirrored[:, None, None, None]
+        return torch.where(chosen, mirror(windows), windows), torch.where(chosen, mirror(targets), targets)
+
+
+def with_noise(windows: Tensor, strength: float) -> Tensor:
+    """Add an estimator's kinds of error to (batch, frames, 17, 2): a steady offset for each joint, and jitter.
+
+    Each window draws both deviations between 0 and `strength` times the person's size, the jitter's at half of that.
+    """
+    middle = windows[:, windows.shape[1] // 2, None]
+    size = (middle.amax(2, keepdim=True) - middle.amin(2, keepdim=True)).amax(3, keepdim=True)
+    offset, jitter = (strength * share * size * torch.rand_like(size) for share in (1.0, 0.5))
+    return (windows + offset * torch.randn_like(middle)).addcmul_(jitter, torch.randn_like(windows))
