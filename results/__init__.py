@@ -1,0 +1,1 @@
+"""Errors per frame -> scores and tables."""
