@@ -1,0 +1,41 @@
+"""The one interface of every estimator."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from posecore.errors import UserError
+from posecore.skeletons import Skeleton
+
+
+class Estimator(ABC):
+    skeleton: Skeleton
+    batch_size: int = 1
+    """How many boxes `_estimate` gets at most."""
+
+    def __call__(self, image: np.ndarray, boxes: ArrayLike) -> np.ndarray:
+        """RGB uint8 (height, width, 3) and xyxy boxes (N, 4) -> (N, joints, 3): x, y in pixels, and a score."""
+        rows = np.asarray(boxes, np.float64)
+        rows = rows.reshape(0, 4) if rows.size == 0 else rows
+        return self.estimate([image] * len(rows), rows)
+
+    def estimate(self, images: Sequence[np.ndarray], boxes: np.ndarray) -> np.ndarray:
+        """The same for one box in each of N images. A NaN or empty box gives NaN."""
+        if boxes.shape != (len(images), 4):
+            raise UserError(f"Boxes must be (N, 4) as x1, y1, x2, y2, but their shape is {boxes.shape}.")
+        for image in images:
+            if image.dtype != np.uint8 or image.shape[2:] != (3,):
+                raise UserError(f"An image must be RGB uint8 (height, width, 3), not {image.dtype} {image.shape}.")
+        if (boxes[:, 2:] < boxes[:, :2]).any():
+            raise UserError("A box ends before it begins. Give x1, y1, x2, y2, not x, y, width, height.")
+        keypoints = np.full((len(boxes), len(self.skeleton), 3), np.nan, np.float32)
+        present = np.flatnonzero(np.isfinite(boxes).all(axis=1) & (boxes[:, 2:] > boxes[:, :2]).all(axis=1))
+        for start in range(0, len(present), self.batch_size):
+            some = present[start : start + self.batch_size]
+            keypoints[some] = self._estimate([images[index] for index in some], boxes[some].astype(np.float64))
+        return keypoints
+
+    @abstractmethod
+    def _estimate(self, images: Sequence[np.ndarray], boxes: np.ndarray) -> np.ndarray: ...

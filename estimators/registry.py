@@ -1,0 +1,116 @@
+"""The estimators by name, each with its preprocessing and the source, licence and training data of its weights."""
+
+from typing import Any
+
+from estimators.framing import Framing
+from estimators.spec import EstimatorSpec, Weights
+from posecore.registry import Registry
+
+MMPOSE_PREFIX = "mmpose:"
+_OPENMMLAB = "https://download.openmmlab.com/mmpose/v1/body_2d_keypoint/topdown_heatmap/coco/td-hm_ViTPose-"
+_VITPOSE_SIZES = {"s": (384, 12, 12), "b": (768, 12, 12), "l": (1024, 24, 16), "h": (1280, 32, 16)}
+
+
+def _vitpose(variant: str, *, openmmlab: str | None = None, hub: str | None = None) -> EstimatorSpec:
+    settings = dict(zip(("width", "depth", "heads"), _VITPOSE_SIZES[variant[0]], strict=True))
+    weights = Weights("Apache-2.0", "COCO", url=openmmlab and f"{_OPENMMLAB}{openmmlab}_20230314.pth", hub=hub)
+    settings["simple_head"] = variant.endswith("-simple")
+    return EstimatorSpec(f"vitpose-{variant}", "estimators.vitpose:load", weights, Framing(192, 256, "udp"), settings)
+
+
+def _pct(size: str, **settings: Any) -> EstimatorSpec:
+    page = "the `pct` folder of the OneDrive share in the model zoo of https://github.com/Gengzigang/PCT"
+    weights = Weights("MIT", "COCO", page=page, file_name=f"swin_{size}.pth")
+    framing = Framing(256, 256, "classic", padding=(1.12, 1.12))
+    return EstimatorSpec(f"pct-{size[0]}", "estimators.pct:load", weights, framing, settings)
+
+
+def _moganet(size: str, **settings: Any) -> list[EstimatorSpec]:
+    releases = "https://github.com/Westlake-AI/MogaNet/releases/download/moganet-pose-weights"
+    return [
+        EstimatorSpec(
+            f"moganet-{size}-{height}",
+            "estimators.moganet:load",
+            Weights("Apache-2.0", "COCO", url=f"{releases}/moganet_{size}_coco_{height}x{width}.pth"),
+            Framing(width, height, "classic"),
+            settings,
+        )
+        for height, width in ((256, 192), (384, 288))
+    ]
+
+
+def _transpose(variant: str, depth: int, width: int, hidden: int, hrnet_width: int | None = None) -> EstimatorSpec:
+    trunk, heads = (f"h_{hrnet_width}", 1) if hrnet_width else ("r", 8)
+    file = f"tp_{trunk}_256x192_enc{depth}_d{width}_h{hidden}_mh{heads}.pth"
+    weights = Weights("MIT", "COCO", url=f"https://github.com/yangsenius/TransPose/releases/download/Hub/{file}")
+    settings = {"depth": depth, "width": width, "hidden": hidden, "heads": heads, "hrnet_width": hrnet_width}
+    framing = Framing(192, 256, "transpose")
+    return EstimatorSpec(f"transpose-{variant}", "estimators.transpose:load", weights, framing, settings)
+
+
+def _blazepose(size: str) -> EstimatorSpec:
+    url = f"https://storage.googleapis.com/mediapipe-assets/pose_landmark_{size}.tflite"
+    weights = Weights("Apache-2.0", "Google's own", url=url)
+    return EstimatorSpec(f"blazepose-{size}", "estimators.blazepose:load", weights, settings={"size": size})
+
+
+def _cpn() -> EstimatorSpec:
+    page = "COCO.res50.256x192.CPN in the README of https://github.com/GengDavid/pytorch-cpn"
+    weights = Weights("GPL-3.0", "COCO", page=page, file_name="CPN50_256x192.pth.tar")
+    grey = red, green, blue = 122.7717, 115.9465, 102.9801
+    framing = Framing(192, 256, "resize", (1.2, 1.3), (red / 255, green / 255, blue / 255), (1, 1, 1), outside=grey)
+    return EstimatorSpec("cpn", "estimators.cpn:load", weights, framing)
+
+
+def _keypoint_rcnn() -> EstimatorSpec:
+    url = "https://download.pytorch.org/models/keypointrcnn_resnet50_fpn_coco-fc266e95.pth"
+    weights = Weights("BSD-3-Clause", "COCO", url=url, sha256_prefix="fc266e95")  # torchvision checks the same.
+    return EstimatorSpec("keypoint-rcnn", "estimators.keypoint_rcnn:load", weights)
+
+
+ESTIMATORS = Registry(
+    "estimator",
+    "liftbench.estimators",
+    [
+        _vitpose("s", openmmlab="small_8xb64-210e_coco-256x192-62d7a712"),
+        _vitpose("s-simple", openmmlab="small-simple_8xb64-210e_coco-256x192-4c101a76"),
+        _vitpose("b", hub="usyd-community/vitpose-base"),
+        _vitpose("b-simple", hub="usyd-community/vitpose-base-simple"),
+        _vitpose("l", openmmlab="large_8xb64-210e_coco-256x192-53609f55"),
+        _vitpose("l-simple", openmmlab="large-simple_8xb64-210e_coco-256x192-3a7ee9e1"),
+        _vitpose("h", openmmlab="huge_3rdparty_coco-256x192-5b738c8e"),
+        _vitpose("h-simple", openmmlab="huge-simple_8xb64-210e_coco-256x192-ffd48c05"),
+        _pct("base", width=128, depths=(2, 2, 18, 2), heads=(4, 8, 16, 32)),
+        _pct("large", width=192, depths=(2, 2, 18, 2), heads=(6, 12, 24, 48)),
+        _pct("huge", width=256, depths=(2, 2, 42, 2), heads=(8, 16, 32, 64)),
+        *_moganet("xt", widths=(32, 64, 96, 192), depths=(3, 3, 10, 2)),
+        *_moganet("t", widths=(32, 64, 128, 256), depths=(3, 3, 12, 2)),
+        *_moganet("s", widths=(64, 128, 320, 512), depths=(2, 3, 12, 2)),
+        *_moganet("b", widths=(64, 160, 320, 512), depths=(4, 6, 22, 3)),
+        _transpose("r-a3", depth=3, width=256, hidden=1024),
+        _transpose("r-a4", depth=4, width=256, hidden=1024),
+        _transpose("h-s", depth=4, width=64, hidden=128, hrnet_width=32),
+        _transpose("h-a4", depth=4, width=96, hidden=192, hrnet_width=48),
+        _transpose("h-a6", depth=6, width=96, hidden=192, hrnet_width=48),
+        *map(_blazepose, ("lite", "full", "heavy")),
+        _cpn(),
+        _keypoint_rcnn(),
+    ],
+    aliases={
+        "vitpose": "vitpose-h",
+        "pct": "pct-b",
+        "moganet": "moganet-b-256",
+        "transpose": "transpose-h-a4",
+        "blazepose": "blazepose-full",
+    },
+)
+
+
+def find(name: str) -> EstimatorSpec:
+    """Return a registered estimator, or the MMPose model `mmpose:CONFIG`."""
+    if not name.startswith(MMPOSE_PREFIX):
+        return ESTIMATORS[name]
+    from estimators.openmmlab.zoo import find_config
+
+    config, weights = find_config("mmpose", name.removeprefix(MMPOSE_PREFIX))
+    return EstimatorSpec(f"{MMPOSE_PREFIX}{config}", "estimators.openmmlab.pose:load", weights, config=config)

@@ -1,0 +1,73 @@
+"""What an estimator declares: its network, its preprocessing, and where its weights come from."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from estimators.framing import Framing
+from posecore import downloads
+from posecore.errors import UserError, check_file
+
+HUB_WEIGHTS_FILE = "model.safetensors"
+
+
+@dataclass(frozen=True)
+class Weights:
+    licence: str
+    training_data: str
+    url: str | None = None
+    """A direct link."""
+    sha256_prefix: str = ""
+    """Only where the source states one."""
+    hub: str | None = None
+    """A Hugging Face repository."""
+    page: str | None = None
+    """Where a person can fetch the file by hand."""
+    file_name: str | None = None
+    """Its published name, where the link does not end in it."""
+
+    @property
+    def cached(self) -> Path | None:
+        """The downloaded file, if it is at hand."""
+        if self.hub:
+            from huggingface_hub import try_to_load_from_cache
+
+            found = try_to_load_from_cache(self.hub, HUB_WEIGHTS_FILE)
+            return Path(found) if isinstance(found, str) else None
+        return path if self.url and (path := downloads.cache_path(self.url)).is_file() else None
+
+    def file(self, model: str, given: Path | None = None) -> Path:
+        """Return `given`, the published file within the folder `given`, or else the download."""
+        if given and given.is_dir():
+            names = filter(None, (self.file_name, self.url and Path(self.url).name, HUB_WEIGHTS_FILE))
+            paths = [given / name for name in names]
+            given = next((path for path in paths if path.exists()), paths[0])
+        if given:
+            check_file(given, f"the weights of {model}")
+            return given
+        if self.hub:
+            return downloads.hub_files(self.hub) / HUB_WEIGHTS_FILE
+        if self.url:
+            return downloads.download(self.url, self.sha256_prefix)
+        where = f" Fetch {self.file_name} from {self.page} ." if self.page else ""
+        raise UserError(f"The weights of {model} have no direct link.{where} Give the file with --weights.")
+
+
+@dataclass(frozen=True)
+class EstimatorSpec:
+    name: str
+    loader: str
+    """ "module:function" of a function (spec, weights file, device, flip) -> `Estimator`."""
+    weights: Weights
+    framing: Framing | None = None
+    """How a box becomes a crop, for those on the shared crop path."""
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    config: Path | None = None
+    """A file that defines the model beside its weights."""
+
+    @property
+    def input_name(self) -> str:
+        """What tables call it: its name, but for a config's folder."""
+        prefix, colon, _ = self.name.partition(":")
+        return f"{prefix}:{self.config.stem}" if colon and self.config else self.name

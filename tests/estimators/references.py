@@ -1,0 +1,31 @@
+"""Shared by the comparisons with other libraries on random weights."""
+
+import cv2
+import numpy as np
+import torch
+
+BOXES = np.array([[40.0, 30, 160, 260], [90, 60, 230, 200]])
+
+
+def picture():
+    coarse = np.random.default_rng(0).integers(0, 256, (12, 10, 3), np.uint8)
+    return cv2.resize(coarse, (280, 320), interpolation=cv2.INTER_CUBIC)
+
+
+def randomised(model):
+    """Give every tensor values that matter: zero biases and tables would hide a wrong mapping."""
+    torch.manual_seed(0)
+    for key, tensor in model.state_dict().items():
+        if tensor.ndim > 1:
+            tensor.normal_(0, 0.3 if "pos" in key else tensor[0].numel() ** -0.5)
+        elif tensor.is_floating_point():
+            tensor.uniform_(*((0.7, 1.3) if key.endswith(("weight", "running_var", ".g", "scale")) else (-0.1, 0.1)))
+    return model.eval()
+
+
+def assert_same_keypoints(ours, theirs, pixels):
+    """Random heatmaps are noise, on which the Newton step is nearly singular for a few joints."""
+    np.testing.assert_allclose(ours[..., 2], theirs[..., 2], atol=5e-3)
+    positive = theirs[..., 2] > 0
+    assert positive.sum() > 15
+    assert np.quantile(np.abs(ours - theirs)[positive, :2].max(axis=-1), 0.9) < pixels

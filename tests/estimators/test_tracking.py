@@ -1,0 +1,73 @@
+"""Following the subject among coloured rectangles, whose detector is exact."""
+
+import numpy as np
+import pytest
+
+from estimators.tracking import follow_subject
+from posecore.boxes import overlap
+
+FRAMES = 100
+TIMES = np.linspace(0, 1, FRAMES)[:, None]
+
+
+def walk(start, end, top=60, height=120):
+    left = start + (end - start) * TIMES
+    return np.hstack([left, 0 * left + top, left + height / 3, 0 * left + top + height])
+
+
+def follow(people, hints=None):
+    """`people` are (boxes, score), drawn in that order. Return the boxes followed and the detector's calls."""
+    calls = []
+
+    def frames():
+        for frame in range(FRAMES):
+            image = np.full((240, 320, 3), 100, np.uint8)
+            for index, (boxes, _) in enumerate(people):
+                if np.isfinite(boxes[frame]).all():
+                    x1, y1, x2, y2 = boxes[frame].round().astype(int)
+                    image[y1:y2, x1:x2] = np.roll([250, 20, 20], index)
+            image[0, 0] = frame
+            yield image
+
+    def detect(image):
+        calls.append(image[0, 0, 0])
+        found = np.array([[*boxes[calls[-1]], score] for boxes, score in people])
+        return found[np.isfinite(found).all(axis=1)][::-1]
+
+    return np.stack([box for _, box in follow_subject(frames(), detect, 50, hints)]), calls
+
+
+def test_a_bystander_with_a_higher_score_is_ignored_with_a_tenth_of_the_detections():
+    subject = walk(130, 160)
+    boxes, calls = follow([(subject, 0.7), (walk(10, 10, height=150), 0.99), (walk(155, 155, 110, 20), 0.99)])
+    np.testing.assert_allclose(boxes, subject, atol=1e-6)
+    assert len(calls) == len(set(calls)) == 11
+
+
+@pytest.mark.parametrize("hinted", [False, True])
+def test_two_people_crossing(hinted):
+    subject, other = walk(120, 260), walk(260, 100)
+    boxes, _ = follow([(other, 0.99), (subject, 0.8)], subject if hinted else None)
+    assert overlap(boxes, subject).min() > 0.9
+
+
+def test_a_hint_picks_the_person_but_never_moves_the_box():
+    aside = walk(20, 40)
+    boxes, _ = follow([(walk(140, 140), 0.99), (aside, 0.8)], hints=aside + 9)
+    np.testing.assert_allclose(boxes, aside, atol=1e-6)
+
+
+@pytest.mark.parametrize("hinted", [False, True])
+def test_while_the_subject_is_away_a_bystander_does_not_stand_in(hinted):
+    whole = walk(140, 60)
+    subject = whole.copy()
+    subject[33:71] = np.nan
+    boxes, _ = follow([(subject, 0.8), (walk(220, 220), 0.99)], whole if hinted else None)
+    np.testing.assert_allclose(boxes, subject, atol=1e-6)
+
+
+def test_fast_motion_gets_more_detections():
+    subject = walk(140, 140) + 100 * np.sin(9 * TIMES) * [1, 0, 1, 0]
+    boxes, calls = follow([(subject, 0.9)])
+    assert overlap(boxes, subject).min() > 0.7
+    assert 11 < len(calls) < FRAMES
