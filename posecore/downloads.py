@@ -75,7 +75,7 @@ def hub_files(repository: str) -> Path:
         cause = str(error).strip().partition("\n")[0][:200]
         raise UserError(
             f"Could not download {repository} from huggingface.co ({cause}). Check the name and try again, "
-            "or give a folder that holds the model."
+            "or give a folder that holds the model with --weights or --detector."
         ) from error
     if missing := [name for name in _HUB_FILES if not (folder / name).exists()]:
         raise UserError(f"{repository} has no {missing[0]}. Choose a model that is published as safetensors.")

@@ -1,0 +1,52 @@
+PYTHON ?= python3
+BIN := .venv/bin
+PIP := $(BIN)/python -m pip install --quiet
+BLAZEPOSE := .cache/blazepose/pose_landmark_heavy.tflite
+
+.PHONY: install openmmlab blazepose-weights test test-slow lint bench
+
+install: .venv/installed
+
+.venv/installed: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(PIP) --editable '.[blazepose,dev]'
+	touch $@
+
+# pip cannot resolve these as ordinary dependencies. Several ask for opencv-python, which would overwrite the headless
+# build; mmpose asks for chumpy, which no longer installs; and xtcocotools' wheel fails under NumPy 2.
+openmmlab: .venv/openmmlab
+
+.venv/openmmlab: .venv/installed
+	$(PIP) 'setuptools>=77.0.3,<81' wheel cython addict json_tricks munkres termcolor yapf mmdet==3.3.0 mmpretrain==1.2.0
+	$(PIP) --no-deps mmcv-lite==2.1.0 mmengine==0.10.7 mmpose==1.3.2
+	$(PIP) --no-deps --no-build-isolation --no-binary xtcocotools xtcocotools==1.14.3
+	touch $@
+
+# Google's own npm package holds the three networks, for machines that cannot reach its model downloads.
+blazepose-weights: $(BLAZEPOSE)
+
+$(BLAZEPOSE):
+	mkdir -p $(@D)
+	cd $(@D) && tar -xzmf "$$(npm pack --silent @mediapipe/pose@0.5.1675469404)" --strip-components=1 \
+		package/pose_landmark_lite.tflite package/pose_landmark_full.tflite package/pose_landmark_heavy.tflite
+	rm $(@D)/*.tgz
+
+# The weights serve only the tests on real video, which is in ../shared.
+TEST_NEEDS := install $(if $(wildcard ../shared),blazepose-weights)
+
+test: $(TEST_NEEDS)
+	$(BIN)/python -m pytest
+
+test-slow: $(TEST_NEEDS) openmmlab
+	$(BIN)/python -m pytest -m slow
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: install
+	$(BIN)/python -m benchmarks.merges
+	$(BIN)/python -m benchmarks.lifters
+	$(BIN)/python -m benchmarks.estimators

@@ -1,0 +1,1 @@
+"""The command line, the workspace, the stages, and the files that they read and write."""

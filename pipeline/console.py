@@ -1,0 +1,48 @@
+"""What the user sees in the terminal. Markup is off, so that names from files stay text."""
+
+from collections.abc import Iterable, Sequence
+
+from rich import box
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
+from rich.table import Table
+
+_out = Console(markup=False, emoji=False, highlight=False)
+_errors = Console(markup=False, emoji=False, highlight=False, stderr=True)
+
+
+def say(text: str) -> None:
+    _out.print(text, soft_wrap=True)
+
+
+def complain(text: str) -> None:
+    _errors.print(text, style="red", soft_wrap=True)
+
+
+def show_table(header: Sequence[str], rows: Iterable[Sequence[str]], numbers_from: int | None = None) -> None:
+    """Print a table whose columns from `numbers_from` on are aligned to the right."""
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
+    for index, title in enumerate(header):
+        is_number = numbers_from is not None and index >= numbers_from
+        table.add_column(title, justify="right" if is_number else "left", overflow="fold")
+    for row in rows:
+        table.add_row(*row)
+    # A log file has no edge to wrap at.
+    console = _out if _out.is_terminal else Console(markup=False, emoji=False, highlight=False, width=400)
+    console.print(table)
+
+
+def progress_bar() -> Progress:
+    columns = (TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn(), TimeRemainingColumn())
+    return Progress(*columns, console=_out, transient=True, disable=not _out.is_terminal, speed_estimate_period=300)
+
+
+def duration(seconds: float) -> str:
+    for unit, size in (("days", 86400), ("hours", 3600), ("minutes", 60)):
+        if seconds >= 2 * size:
+            return f"{seconds / size:.0f} {unit}"
+    return count(max(1, round(seconds)), "second")
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -1,0 +1,1 @@
+"""Other tools' files: motion, calibration and keypoints."""

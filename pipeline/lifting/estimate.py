@@ -1,0 +1,44 @@
+"""How long a plan will take, from a few timed steps."""
+
+from dataclasses import dataclass
+
+import torch
+
+from lifters import costs
+from lifters.recipes import Schedule
+from lifters.windows import training_starts
+from pipeline.lifting.plan import Plan
+from pipeline.workspace.dataset import Dataset
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """Seconds for one of each."""
+
+    base: float
+    training: float
+    scoring: float
+
+    def total(self, plan: Plan) -> float:
+        return len(plan.pending_bases) * self.base + len(plan.pending) * (self.training + self.scoring)
+
+
+def estimate(plan: Plan, dataset: Dataset, device: torch.device) -> Estimate:
+    if not plan.pending:
+        return Estimate(0, 0, 0)
+    lifter = plan.template
+    frames = {
+        split: [round(each.frames * lifter.conventions.frame_rate / each.frame_rate) for each in dataset.split(split)]
+        for split in ("train", "test")
+    }
+    scored = sum(max(length, lifter.output_frames) for length in frames["test"])
+    scoring = scored * costs.seconds_per_frame(lifter, device)
+    if plan.schedule is None:
+        return Estimate(0, 0, scoring)
+    samples = sum(len(training_starts(length, lifter.output_frames)) for length in frames["train"])
+    per_sample = costs.seconds_per_sample(lifter, plan.schedule.batch(samples), device)
+
+    def seconds(schedule: Schedule | None) -> float:
+        return schedule.total_steps(samples) * schedule.batch(samples) * per_sample if schedule else 0
+
+    return Estimate(seconds(plan.base_schedule), seconds(plan.schedule), scoring)

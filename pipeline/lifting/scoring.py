@@ -1,0 +1,56 @@
+"""A lifter's poses and errors on every test frame."""
+
+from collections.abc import Callable
+
+import numpy as np
+import torch
+
+from lifters.network import Lifter
+from lifters.prediction import predict
+from pipeline.lifting.data import lifter_keypoints
+from pipeline.workspace.dataset import Sequence, has_ground_truth
+from pipeline.workspace.inputs import Input, share_found
+from posecore import metrics
+from posecore.errors import UserError
+from posecore.series import fill_gaps
+from results.scores import FRAME_METRICS
+
+SCREEN_OUTPUT_REMARK = (
+    "the weights predict in pixel space, and the ground truth's pelvis depth gave the scale to camera space, "
+    "so this is not comparable with the others"
+)
+
+
+def score(lifter: Lifter, input_: Input, advance: Callable[[int], None]) -> tuple[np.ndarray, np.ndarray]:
+    """Return poses (frames, 17, 3) and errors (frames, FRAME_METRICS), for the test sequences in order."""
+    dataset, poses, errors = input_.dataset, [], []
+    for sequence in dataset.split("test"):
+        predicted = predict(lifter, lifter_keypoints(input_, sequence, lifter.channels), sequence.frame_rate)
+        if not np.isfinite(predicted).all():
+            raise UserError(f"{lifter.name} gives NaN on {sequence.name} of '{input_.name}'. Check its weights.")
+        if lifter.conventions.output == "screen":
+            predicted = _into_camera_space(predicted, dataset.joints(sequence)[:, :1], sequence)
+        poses.append(predicted.astype(np.float32))
+        errors.append(_frame_errors(poses[-1], dataset.poses(sequence), share_found(input_.h36m(sequence))))
+        advance(sequence.frames)
+    return np.concatenate(poses), np.concatenate(errors)
+
+
+def _into_camera_space(offsets: np.ndarray, pelvis: np.ndarray, sequence: Sequence) -> np.ndarray:
+    """Undo the perspective of screen-unit `offsets` from the pelvis, given where the pelvis really is."""
+    pelvis = fill_gaps(pelvis, np.ones((1, 3)))
+    focal_x, focal_y = sequence.camera.focal_length
+    angles = offsets * (sequence.camera.width / 2) / (focal_x, focal_y, focal_x)
+    return (pelvis / pelvis[..., 2:] + angles * (1, 1, 0)) * pelvis[..., 2:] * (1 + angles[..., 2:]) - pelvis
+
+
+def _frame_errors(predicted: np.ndarray, truth: np.ndarray, found: np.ndarray) -> np.ndarray:
+    known = has_ground_truth(truth)
+    pair = torch.from_numpy(predicted), torch.from_numpy(np.ascontiguousarray(np.nan_to_num(truth)))
+    columns = {name: 1000 * getattr(metrics, name)(*pair).numpy() for name in ("mpjpe", "p_mpjpe", "n_mpjpe")}
+    # A velocity belongs to the later of its two frames, and needs both.
+    columns["mpjve"] = np.append(np.nan, np.where(known[:-1], 1000 * metrics.mpjve(*pair).numpy(), np.nan))
+    columns |= {"pck": metrics.pck(*pair).numpy(), "auc": metrics.auc(*pair).numpy(), "coverage": 100 * found}
+    errors = np.stack([columns[name] for name in FRAME_METRICS], axis=1, dtype=np.float32)
+    errors[~known] = np.nan
+    return errors

@@ -1,0 +1,36 @@
+"""`models`: what is registered, and whether its weights are at hand."""
+
+from estimators import ESTIMATORS, Weights
+from lifters import LIFTERS
+from merge import STRATEGIES
+from pipeline.console import say, show_table
+from pipeline.formats.keypoints import FORMATS
+from posecore.skeletons import SKELETONS
+
+
+def models() -> None:
+    short = {full: name for name, full in ESTIMATORS.aliases.items()}
+    show_table(
+        ["estimator", "short name", "trained on", "licence", "weights"],
+        (
+            [
+                spec.name,
+                short.get(spec.name, ""),
+                spec.weights.training_data,
+                spec.weights.licence,
+                _state(spec.weights),
+            ]
+            for spec in ESTIMATORS
+        ),
+    )
+    say("Any top-down MMPose model is mmpose:CONFIG.\n")
+    say(f"Lifters, trained by `lift` or scored from --weights: {', '.join(spec.name for spec in LIFTERS)}\n")
+    say(f"Merges: {', '.join(each.name for each in STRATEGIES)}")
+    say(f"Skeletons: {', '.join(each.name for each in SKELETONS)}")
+    say(f"Formats: {', '.join(each.name for each in FORMATS)}")
+
+
+def _state(weights: Weights) -> str:
+    if weights.cached:
+        return "at hand"
+    return "downloaded on first use" if weights.url or weights.hub else "give --weights"

@@ -1,0 +1,127 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+
+import lifters
+from lifters import LIFTERS, costs
+from lifters.prediction import predict
+from lifters.recipes import Schedule
+from lifters.training import DivergedError, Trainer, train
+from lifters.windows import TrainingSet
+from tests.lifters.test_every_lifter import CPU, problem
+
+SCHEDULE = Schedule(batch_size=8, learning_rate=1e-3, weight_decay=0.01, steps=8, noise=0.02, clip_norm=1.0)
+needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+
+
+def trained(name, seed=0, schedule=SCHEDULE, device=CPU, **options):
+    lifter = lifters.create(name, seed=seed)
+    curve = train(lifter, TrainingSet([problem(30)], lifter, device), schedule, seed, **options)
+    return lifter, curve
+
+
+def same_weights(first, second):
+    return all(map(torch.equal, first.state_dict().values(), second.state_dict().values()))
+
+
+@pytest.mark.parametrize("device", [CPU, pytest.param(torch.device("cuda"), marks=needs_gpu)], ids=str)
+@pytest.mark.parametrize(
+    ("name", "stop"),
+    [("poseformerv2-mini", 3), ("motionagformer-mini", 5), ("jointformer-refine", 11), ("videopose3d", 2)],
+)
+def test_rule_7_an_interrupted_training_ends_in_the_same_numbers(name, stop, device, tmp_path):
+    def interrupt(done):
+        if done == stop:
+            raise KeyboardInterrupt
+
+    schedule = replace(SCHEDULE, steps=3, batch_size=4) if name == "videopose3d" else SCHEDULE
+    options, steps = {"schedule": schedule, "device": device, "state_file": tmp_path / "state"}, []
+    with pytest.raises(KeyboardInterrupt):
+        trained(name, on_step=interrupt, **options)
+    resumed, resumed_curve = trained(name, on_step=steps.append, **options)
+    whole, curve = trained(name, schedule=schedule, device=device)
+    assert steps[0] == stop + 1
+    assert same_weights(resumed, whole)
+    assert resumed_curve == curve
+
+
+@needs_gpu
+@pytest.mark.parametrize("name", ["poseformerv2", "jointformer-refine", "videopose3d", "motionagformer-mini"])
+def test_a_gpu_predicts_what_the_cpu_does(name):
+    lifter, keypoints = lifters.create(name), problem(50)[0]
+    np.testing.assert_allclose(predict(lifter, keypoints), predict(lifter.cuda(), keypoints), atol=1e-4)
+
+
+def test_seeds_differ_and_the_callers_random_numbers_are_untouched():
+    before = torch.get_rng_state()
+    assert not same_weights(trained("jointformer-mini", seed=0)[0], trained("jointformer-mini", seed=1)[0])
+    assert torch.equal(torch.get_rng_state(), before)
+
+
+def test_the_refiner_trains_after_its_first_stage_and_leaves_it_alone():
+    lifter, states = lifters.create("jointformer-refine"), {}
+
+    def keep(done):
+        states[done] = [part.embedding.weight.clone() for part in (lifter.first, lifter.refiner)], lifter.first.training
+
+    train(lifter, TrainingSet([problem(30)], lifter, CPU), replace(SCHEDULE, steps=3), 0, on_step=keep)
+    assert [torch.equal(*pair) for pair in zip(states[1][0], states[3][0], strict=True)] == [False, True]
+    assert [torch.equal(*pair) for pair in zip(states[3][0], states[6][0], strict=True)] == [True, False]
+    assert (states[3][1], states[6][1]) == (True, False)
+
+
+def test_a_nan_loss_stops_the_run_at_its_last_good_state():
+    lifter, good = lifters.create("jointformer-mini"), {}
+    data = TrainingSet([problem(30)], lifter, CPU)
+
+    def poison(done):
+        if done == 4:
+            good.update({key: value.clone() for key, value in lifter.state_dict().items()})
+            data._keypoints.fill_(torch.nan)
+
+    with pytest.raises(DivergedError, match="between steps 5 and 5"):
+        train(lifter, data, SCHEDULE, 0, on_step=poison)
+    assert all(torch.equal(value, good[key]) for key, value in lifter.state_dict().items())
+
+
+def test_an_epoch_of_the_papers_recipe_shows_each_frame_plain_and_mirrored(monkeypatch):
+    lifter, seen = lifters.create("poseformerv2-mini"), []
+    data = TrainingSet([problem(30)], lifter, CPU)
+    batch = data.batch
+    monkeypatch.setattr(
+        data,
+        "batch",
+        lambda *chosen: seen.extend(zip(*map(torch.Tensor.tolist, chosen), strict=True)) or batch(*chosen),
+    )
+    schedule = LIFTERS["poseformerv2"].recipes["paper"].adjusted(epochs=2, batch_size=20).each_input
+    curve = train(lifter, data, schedule, 0)
+    assert sorted(seen[:60]) == sorted(seen[60:]) == [(frame, flip) for frame in range(30) for flip in (False, True)]
+    assert [point.learning_rate for point in curve] == pytest.approx([5e-4] * 3 + [5e-4 * 0.99] * 3)
+
+
+def test_videopose3ds_batch_norm_momentum_falls():
+    lifter = lifters.create("motionagformer-mini")
+    trainer = Trainer(
+        lifter, TrainingSet([problem(30)], lifter, CPU), replace(SCHEDULE, final_batch_norm_momentum=0.001), 0
+    )
+    for _ in range(5):
+        trainer.step()
+    assert lifter.layers[0].graph_spatial.mixer.batch_norm.momentum == pytest.approx(0.01)
+
+
+@pytest.mark.parametrize("length", [{"steps": 7}, {"epochs": 3}])
+def test_the_base_scales_with_each_inputs_training_and_alone_has_noise(length):
+    recipe = LIFTERS["poseformerv2"].recipes["quick"].adjusted(**length)
+    assert recipe.base.total_steps(2560) == 8 * recipe.each_input.total_steps(2560) == 8 * length.get("steps", 60)
+    assert recipe.base.noise > recipe.each_input.noise == 0
+    assert LIFTERS["poseformerv2"].recipes["paper"].base is None
+
+
+def test_the_batch_shrinks_to_fit_the_device(monkeypatch):
+    lifter, sizes = lifters.create("motionagformer-mini"), []
+    for memory in (10**11, 10**8, 1):
+        monkeypatch.setattr(costs, "total_memory", lambda device, memory=memory: memory)
+        sizes.append(costs.batch_that_fits(lifter, 64, CPU))
+    assert sizes[0] == 64 > sizes[1] > sizes[2] == 1

@@ -1,0 +1,166 @@
+"""`prepare lab`, with its TRC, calibration and video files."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from pipeline import video
+from pipeline.formats.trc import read_trc
+from pipeline.workspace import Workspace
+from posecore import UserError
+from tests.shared import shared
+from tests.synthetic import CAMERA, MARKER_JOINTS, MARKERS, MEASURED, motion, render, trc_text, write_lab, write_video
+
+
+def prepared(cli, lab):
+    text = cli("prepare", "lab", lab)
+    dataset = Workspace(cli.workspace).dataset
+    return dataset.pixels(dataset.sequences[0])[:, MEASURED], text
+
+
+def expected(joints):
+    return CAMERA.project(joints)[:, MEASURED]
+
+
+@pytest.mark.parametrize("unit", ["m", "cm", "mm"])
+def test_units_and_axes(cli, tmp_path, unit):
+    lab = write_lab(tmp_path / "lab", takes=1, take_lines='axes = ["Z", "-x", "y"]')
+    (lab.parent / "take0.trc").write_text(trc_text(motion(30)[..., [1, 2, 0]] * [-1, 1, 1], unit=unit))
+    np.testing.assert_allclose(prepared(cli, lab)[0], expected(motion(30)), atol=0.01)
+
+
+def test_motion_is_read_at_the_videos_own_times(cli, tmp_path):
+    lab, times = write_lab(tmp_path / "lab", takes=1, take_lines="offset = -0.04"), [0, 20, 40, 100, 110, 250, 900]
+    (lab.parent / "take0.trc").write_text(trc_text(motion(100, rate=200), rate=200))
+    write_video(lab.parent / "take0.mp4", render(motion(7)), milliseconds=times)
+    pixels = prepared(cli, lab)[0]
+    assert len(pixels) == 6, "surplus video is cut from the end"
+    assert np.isnan(pixels[:2]).all()
+    np.testing.assert_allclose(pixels[2:], expected(motion(1000, rate=1000)[np.array(times[2:6]) - 40]), atol=0.01)
+
+
+def test_a_shortfall_and_a_late_start_are_named(cli, tmp_path):
+    lab = write_lab(tmp_path / "lab", takes=1)
+    (lab.parent / "take0.trc").write_text(trc_text(motion(80), start=2))
+    pixels, text = prepared(cli, lab)
+    assert len(pixels) == 30
+    assert "ends 1.00 s before" in text
+    assert "offset = -2" in text
+
+
+def test_hidden_markers_are_nan_with_the_other_columns_in_place(cli, tmp_path):
+    lab, joints = write_lab(tmp_path / "lab", takes=1), motion(30)
+    joints[3, 2], joints[5, 16] = np.nan, np.nan
+    written = joints.copy()
+    written[5, 16] = 0
+    (lab.parent / "take0.trc").write_text(trc_text(written))
+    np.testing.assert_allclose(prepared(cli, lab)[0], expected(joints), atol=0.01)
+
+
+def test_markers_with_other_names(cli, tmp_path):
+    names = ["Ann:L_FLE" if name == "LKnee" else f"Ann:{name.upper()}" for name in MARKERS]
+    for lines in ("", '[joints]\nleft_knee = ["L_FLE", "LAnkle"]'):
+        lab = write_lab(tmp_path / "lab", takes=1, last_lines=lines)
+        (lab.parent / "take0.trc").write_text(trc_text(motion(30), names=names))
+        assert lines or "recognised as left_knee" in cli.refuses("prepare", "lab", lab)
+    joints = motion(30)
+    joints[:, 5] = joints[:, [5, 6]].mean(axis=1)
+    np.testing.assert_allclose(prepared(cli, lab)[0], expected(joints), atol=0.01)
+
+
+@pytest.mark.parametrize(
+    ("file", "old", "new", "cause"),
+    [
+        ("lab.toml", '"test"', '"dev"', "takes.1.split"),
+        ("lab.toml", "motion =", "moton =", "takes.0.moton"),
+        ("lab.toml", "cam_1 =", "cam_2 =", "Did you mean 'cam_1'"),
+        ("lab.toml", "take0.mp4", "gone.mp4", "gone.mp4 does not exist"),
+        ("lab.toml", "[[takes]]", "[[takes]]\noffset = 9", "Check `offset`"),
+        ("calibration.toml", "160.0, 240.0", "240.0, 160.0", "rotation"),
+        ("calibration.toml", "0.9, 4.0", "900, 4000", "in metres"),
+        ("calibration.toml", "0.9, 4.0", "3.9, 4.0", "`axes`"),
+        ("take0.trc", "\tm\n", "\tmm\n", "Units are likely wrong"),
+        ("take0.trc", "\t30\t15", "\t31\t15", "30 of its 31 frames"),
+        ("take0.trc", "50\t50", "100\t50", "DataRate of 100"),
+    ],
+)
+def test_mistakes_are_named(cli, tmp_path, file, old, new, cause):
+    lab = write_lab(tmp_path / "lab")
+    (lab.parent / file).write_text((lab.parent / file).read_text().replace(old, new))
+    assert cause in cli.refuses("prepare", "lab", lab)
+
+
+SAVED_AS = {
+    "windows": lambda text: "\ufeff" + text.replace("\n", "\r\n"),
+    "commas": lambda text: text.replace("\t", ","),
+    "semicolons and decimal commas": lambda text: text.replace("\t", ";").replace(".", ","),
+    "a title and empty rows": lambda text: "Session 3\n\n" + text.replace("\n", "\n\t\t\n"),
+    "capitals": str.upper,
+    "trailing tabs": lambda text: text.replace("\n", "\t\t\n"),
+}
+
+
+@pytest.mark.parametrize("saved", SAVED_AS)
+def test_trc_as_people_save_it(saved, tmp_path):
+    joints = motion(5)
+    joints[2, 1] = np.nan
+    (tmp_path / "a.trc").write_text(SAVED_AS[saved](trc_text(joints)), encoding="utf-8", newline="")
+    np.testing.assert_allclose(read_trc(tmp_path / "a.trc").positions, joints[:, MARKER_JOINTS], atol=1e-6)
+
+
+@given(cut=st.floats(0, 0.999))
+def test_a_cut_trc_is_refused(cut, tmp_path_factory):
+    path, text = tmp_path_factory.getbasetemp() / "cut.trc", trc_text(motion(3))
+    path.write_text(text[: int(cut * text.rindex("\t"))])
+    with pytest.raises(UserError):
+        read_trc(path)
+
+
+def test_real_trc_files():
+    markers = read_trc(shared("data/video/pose2sim_single/S00_P00_T01_BalancingTrial_0-100_filt_butterworth.trc"))
+    assert (markers.positions.shape, markers.frame_rate, markers.names[1]) == ((100, 21, 3), 60, "RKnee")
+    assert markers.positions[1, 1] == pytest.approx([-0.0388059006, 0.4935005444, -1.4465460135])
+    assert read_trc(
+        shared("data/samples/trc/S00_P00_T01_BalancingTrial_0-100_filt_butterworth_LSTM.trc")
+    ).positions.shape == (100, 64, 3)
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("a.mp4", {}),
+        ("a.webm", {"codec": "libvpx-vp9"}),
+        ("odd.mkv", {"codec": "ffv1", "pixels": "yuv444p"}),
+        ("turned.mp4", {"rotation": 90}),
+        ("turned.mov", {"rotation": -90}),
+        ("http:a b;$(x).mp4", {}),
+    ],
+)
+def test_videos_come_out_upright_and_rgb(name, options, tmp_path):
+    frames = [image[:239, :159] if name == "odd.mkv" else image for image in render(motion(9))]
+    turns = options.get("rotation", 0) // 90
+    write_video(
+        tmp_path / f"written.{name.rpartition('.')[2]}", [np.rot90(image, -turns) for image in frames], **options
+    ).rename(tmp_path / name)
+    facts = video.probe(tmp_path / name)
+    assert (facts.height, facts.width, len(facts.times), facts.frame_rate) == (*frames[0].shape[:2], 9, 50)
+    assert np.abs(np.stack(list(video.read_frames(tmp_path / name))).astype(int) - frames).mean() < 3
+
+
+def test_frames_are_counted_by_decoding(tmp_path):
+    data = bytearray(write_video(tmp_path / "a.avi", render(motion(9)), codec="mpeg4").read_bytes())
+    for chunk, offset in ((b"avih", 24), (b"strh", 40)):
+        start = data.index(chunk) + offset
+        assert data[start] == 9
+        data[start] = 200
+    (tmp_path / "a.avi").write_bytes(data)
+    assert len(video.probe(tmp_path / "a.avi").times) == 9
+
+
+@pytest.mark.parametrize("options", [{}, {"movflags": "faststart"}])
+def test_a_cut_video_is_refused(cli, tmp_path, options):
+    lab = write_lab(tmp_path / "lab")
+    data = write_video(lab.parent / "take0.mp4", render(motion(30)), options=options).read_bytes()
+    (lab.parent / "take0.mp4").write_bytes(data[: len(data) * 3 // 4])
+    assert "cut or damaged" in cli.refuses("prepare", "lab", lab)

@@ -1,0 +1,92 @@
+import numpy as np
+import pytest
+
+from pipeline.workspace import Workspace
+from posecore.skeletons import H36M
+from tests.synthetic import add_input, read_input, shifted
+
+EVEN = np.arange(17) % 2 == 0
+
+
+def origin(cli, name):
+    return Workspace(cli.workspace).fresh_input(name).record.origin
+
+
+def test_rule_1_wta_picks_the_winners_on_the_training_subjects(h36m):
+    def planted(good_in_training):
+        def make(truth, sequence):
+            # The test subjects favour the other member by far, so that any use of them shows.
+            errors = np.where(good_in_training, *((1, 2) if sequence.split == "train" else (90, 3)))
+            return truth + errors[:, None] * [1, 0]
+
+        return make
+
+    add_input(h36m, "even", planted(EVEN))
+    add_input(h36m, "odd", planted(~EVEN))
+    text = h36m("merge", "--strategy", "wta")
+    assert f"even wins {', '.join(H36M.joints[::2])}." in text
+    assert f"odd wins {', '.join(H36M.joints[1::2])}." in text
+    for split, error in (("train", 1), ("test", 90)):
+        keypoints, truth = read_input(h36m, "wta", split)
+        np.testing.assert_allclose(keypoints, truth + np.array([error, 0]), atol=1e-3)
+
+
+@pytest.mark.parametrize("strategy", ["average", "weighted", "concatenate"])
+def test_rule_1_default_members_are_the_three_best_in_training(h36m, strategy):
+    for name, errors in {"a": (4, 1), "b": (3, 20), "c": (1, 30), "d": (2, 40)}.items():
+        add_input(h36m, name, lambda truth, sequence, errors=errors: truth + errors[sequence.split == "test"])
+    add_input(h36m, "tuned", shifted(0), "--fine-tuned")
+    h36m("merge")
+    text = h36m("merge", "--strategy", strategy)
+    assert (origin(h36m, "wta"), origin(h36m, strategy)) == ("wta of c, d, b, a", f"{strategy} of c, d, b")
+    assert ("equal weights: c, d, b" in text) == (strategy == "weighted")
+    keypoints, truth = read_input(h36m, strategy)
+    np.testing.assert_allclose(
+        keypoints[..., ::2] - truth[..., :1],
+        np.zeros((1, 17, 1)) + np.zeros_like(truth[..., :1]) + ([30, 40, 20] if strategy == "concatenate" else 30),
+        atol=1e-3,
+    )
+
+
+def test_rule_1_test_scores_do_not_set_the_weights_scale(h36m):
+    def scored(test_factor):
+        def make(truth, sequence):
+            scores = np.linspace(0.1, 1, 17) * (test_factor if sequence.split == "test" else 1)
+            return np.dstack([truth + 5, np.broadcast_to(scores, truth.shape[:2])])
+
+        return make
+
+    add_input(h36m, "plain", shifted(1))
+    fitted = []
+    for factor in (1, 100):
+        add_input(h36m, "scored", scored(factor), "--replace")
+        h36m("merge", "--strategy", "weighted")
+        fitted.append(Workspace(h36m.workspace).fresh_input("weighted").record.fitted)
+    assert fitted[0] == fitted[1] == {"scales": [None, {"floor": 0, "spread": pytest.approx(0.55)}]}
+
+
+def test_rule_2_skipping_hard_frames_wins_no_joint(h36m):
+    def only_the_first_frame(truth, sequence):
+        return np.where(np.arange(len(truth))[:, None, None] == 0, truth, np.nan)
+
+    add_input(h36m, "lazy", only_the_first_frame)
+    add_input(h36m, "steady", shifted(1))
+    assert "lazy wins no joint" in h36m("merge")
+
+
+def test_bad_merges_are_refused(h36m):
+    add_input(h36m, "alpha", shifted(1))
+    assert "has 1 to choose from" in h36m.refuses("merge")
+    add_input(h36m, "beta", shifted(2))
+    h36m("merge", "--strategy", "concatenate")
+    h36m("merge", "--strategy", "average")
+    for options, cause in {
+        "--members alpha": "two or more",
+        "--members alpha,alpha": "two or more different",
+        "--members alpha,betta": "Did you mean 'beta'",
+        "--members alpha,concatenate": "cannot be merged again",
+        "--strategy avrage": "Did you mean 'average'",
+        "--name alpha": "was imported",
+        "--members alpha,average --name average": "member of itself",
+    }.items():
+        assert cause in h36m.refuses("merge", *options.split())

@@ -1,0 +1,103 @@
+"""Real pretrained networks on real video: BlazePose, and DETR."""
+
+from functools import cache
+
+import numpy as np
+import pytest
+
+import estimators
+from estimators.detectors import find_detector
+from estimators.tracking import follow_subject
+from pipeline import video
+from pipeline.workspace import Workspace
+from posecore import UserError
+from posecore.boxes import overlap, person_boxes
+from posecore.skeletons import H36M, LIMB_JOINTS
+from tests.shared import ROOT, shared
+from tests.synthetic import read_csv, read_input
+
+DETR = "facebook/detr-resnet-50"
+BLAZEPOSE = ROOT / ".cache/blazepose"
+
+
+@pytest.fixture
+def take(cli):
+    shared("data/video/pose2sim_single")
+    cli("prepare", "lab", ROOT / "experiments/pose2sim_single.toml")
+    return Workspace(cli.workspace).dataset
+
+
+def median_limb_error(cli, name):
+    keypoints, truth = map(
+        np.concatenate, zip(*(read_input(cli, name, split) for split in ("train", "test")), strict=True)
+    )
+    return np.nanmedian(np.linalg.norm(keypoints[..., :2] - truth, axis=-1)[:, H36M.indices(LIMB_JOINTS)])
+
+
+@pytest.mark.parametrize(
+    ("models", "base_steps", "seeds"),
+    [
+        ("blazepose-lite,blazepose-full", 150, 1),
+        pytest.param("blazepose-lite,blazepose-full,blazepose-heavy", 600, 3, marks=pytest.mark.slow),
+    ],
+    ids=["short", "as documented"],
+)
+def test_the_real_run(cli, take, tmp_path, models, base_steps, seeds):
+    cmu = type(cli)(tmp_path / "cmu", cli.capsys)
+    cmu("prepare", "studio", "--motion", shared("data/cmu"), "--test-subjects", "cmu_003,cmu_009,cmu_086")
+    cmu("lift", "--lifter", "poseformerv2-mini", "--steps", base_steps, "--seeds", 1)
+    (base,) = cmu.workspace.glob("bases/*/*/*/weights.safetensors")
+
+    cli("extract", "--model", models, "--weights", BLAZEPOSE, "--detector", "gt")
+    cli("import", shared("data/video/pose2sim_single/openpose"), "--name", "openpose", "--skeleton", "body-25b")
+    for strategy in ("wta", "average", "weighted", "concatenate"):
+        cli("merge", "--strategy", strategy)
+    cli("lift", "--init", base, "--steps", 20, "--learning-rate", 1e-4, "--seeds", seeds)
+
+    assert median_limb_error(cli, "blazepose-full") <= 25
+    assert median_limb_error(cli, "openpose") <= 15
+    table = {row["input"]: float(row["poseformerv2-mini (quick)"]) for row in read_csv(cli, "table.csv")}
+    assert table.keys() == {*models.split(","), "openpose", "wta", "average", "weighted", "concatenate", "gt"}
+    assert table["gt"] <= 130
+    assert "did not see the same boxes" in (cli.workspace / "results/table.md").read_text()
+
+
+def test_one_blazepose_cannot_bear_anothers_name(take):
+    with pytest.raises(UserError, match="size of blazepose-lite, not of blazepose-heavy"):
+        estimators.load("blazepose-heavy", weights=BLAZEPOSE / "pose_landmark_lite.tflite")
+
+
+@cache
+def detr():
+    """DETR, remembering its answers: a clip is followed twice, with and without hints."""
+    detect, answers = find_detector(DETR).load(), {}
+
+    def remembering(image):
+        key = hash(image.tobytes())
+        if key not in answers:
+            answers[key] = detect(image)
+        return answers[key]
+
+    return remembering
+
+
+def followed_share(take, folder, camera, hinted, frames=100):
+    truth = person_boxes(take.pixels(take.sequences[camera]))[:frames]
+    images = (
+        image
+        for _, image in zip(truth, video.read_frames(shared(f"data/video/{folder}/cam0{camera + 1}.mp4")), strict=False)
+    )
+    boxes = np.stack([box for _, box in follow_subject(images, detr(), 60, truth if hinted else None)])
+    print(f"{folder}, camera {camera + 1}, hinted {hinted}: least overlap {overlap(boxes, truth).min():.2f}")
+    return (overlap(boxes, truth) > 0.5).mean()
+
+
+def test_detr_finds_the_subject_among_three_people(take):
+    assert followed_share(take, "pose2sim_multi", camera=0, hinted=False, frames=13) == 1
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("folder", ["pose2sim_single", "pose2sim_multi"])
+def test_detr_follows_the_subject_through_every_video(take, folder):
+    shares = [followed_share(take, folder, camera, hinted) for camera in range(4) for hinted in (True, False)]
+    assert min(shares) >= 0.99

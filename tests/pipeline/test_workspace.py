@@ -1,0 +1,116 @@
+"""Staleness, the format, and what the light commands import."""
+
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+import lifters
+from lifters.weights import save_lifter
+from pipeline.workspace import Workspace, provenance
+from posecore.files import whole_file
+from tests.pipeline.test_lift import BRIEF
+from tests.shared import ROOT
+from tests.synthetic import add_input, read_csv, shifted, write_h36m
+
+
+@pytest.fixture
+def study(h36m):
+    add_input(h36m, "a", shifted(1))
+    add_input(h36m, "b", shifted(2))
+    h36m("merge")
+    h36m("lift", *BRIEF)
+    return h36m
+
+
+def table(cli):
+    cli("report")
+    return {row["input"]: row["mpjpe"] for row in read_csv(cli, "scores.csv")}
+
+
+def test_a_changed_input_makes_all_that_follows_stale_until_it_is_redone(study):
+    before = table(study)
+    assert "stale" not in study("status")
+    add_input(study, "a", shifted(50), "--replace")
+    assert "Report: stale" in study("status")
+    assert table(study).keys() == {"b", "gt"}
+    assert "stale: the input 'a'" in study.refuses("lift", *BRIEF, "--input", "wta")
+    study("merge")
+    assert "2 of 4 runs to do" in study("lift", *BRIEF)
+    assert [name for name, error in table(study).items() if error != before[name]] == ["a", "wta"]
+
+
+def test_a_changed_setting_is_recomputed_and_the_old_result_can_be_had_back(study):
+    before = table(study)
+    assert "4 of 4 runs to do" in study("lift", *BRIEF, "--learning-rate", 0.01)
+    assert not set(table(study).values()) & set(before.values())
+    assert "all done already" in study("lift", *BRIEF)
+    assert table(study) == before
+
+
+def test_changed_weights_and_a_changed_method_are_stale(h36m, tmp_path, monkeypatch):
+    errors = []
+    for seed in (0, 1):
+        save_lifter(lifters.create("poseformerv2-mini", seed=seed), tmp_path / "w.safetensors")
+        assert seed == 0 or "stale" in h36m.refuses("report")
+        h36m("lift", "--weights", tmp_path / "w.safetensors")
+        errors.append(table(h36m)["gt"])
+    assert errors[0] != errors[1]
+    (tmp_path / "w.safetensors").unlink()
+    assert table(h36m) == {"gt": errors[1]}
+    monkeypatch.setitem(provenance.METHOD_REVISIONS, "lift", 0)
+    assert "computes `lift` differently" in h36m("status")
+
+
+def test_another_data_set_makes_everything_stale_and_destroys_nothing(study, tmp_path):
+    before, path = table(study), tmp_path / "data_3d_h36m.npz"
+    write_h36m(path, edit=lambda subject, joints: joints + 0.01)
+    assert "Run `liftbench prepare` again" in study.refuses("report")
+    study("prepare", "h36m", path)
+    assert "stale" in study.refuses("report")
+    study("prepare", "h36m", write_h36m(path))
+    assert table(study) == before
+
+
+@pytest.mark.parametrize(
+    "command", ["extract", "merge", "lift", "report", "export gt --out a.npz", "import . --name a"]
+)
+def test_a_stage_before_prepare(cli, command):
+    assert "liftbench prepare" in cli.refuses(*command.split())
+    assert "liftbench prepare" in cli("status")
+    assert not cli.workspace.exists()
+
+
+def test_a_report_before_lift_and_a_newer_format(h36m):
+    assert "liftbench lift" in h36m.refuses("report")
+    (h36m.workspace / "workspace.json").write_text('{"format": 2}')
+    assert "Upgrade liftbench" in h36m.refuses("merge")
+
+
+def test_a_failed_write_leaves_the_old_file(tmp_path):
+    (tmp_path / "a").write_text("old")
+    with pytest.raises(OSError, match="full"), whole_file(tmp_path / "a") as scratch:
+        scratch.write_text("half")
+        raise OSError("full")
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"a": "old"}
+
+
+def test_a_workspace_of_format_1_opens_whole(cli):
+    shutil.copytree(ROOT / "tests/pipeline/format-1", cli.workspace)
+    stored = {path.name: path.read_text() for path in (cli.workspace / "results").glob("*.csv")}
+    shutil.rmtree(cli.workspace / "results")
+    cli("report")
+    assert {name: (cli.workspace / "results" / name).read_text() for name in stored} == stored
+    assert len(stored) == 4
+    workspace = Workspace(cli.workspace)
+    assert [each.read(workspace.dataset.sequences[0]).shape for each in workspace.inputs()] == [(4, 17, 2)] * 4
+    assert lifters.load("jointformer-mini", workspace.runs()[0].weights).conventions.training_data == "lab"
+
+
+@pytest.mark.parametrize("command", ["--help", "status", "models", "merge", "report"])
+def test_light_commands_import_no_torch(study, command):
+    arguments = [sys.executable, "-X", "importtime", "-m", "pipeline", command]
+    imports = subprocess.run(arguments, cwd=study.workspace.parent, capture_output=True, text=True, check=True).stderr
+    assert " typer\n" in imports
+    assert " torch\n" not in imports

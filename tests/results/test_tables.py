@@ -1,0 +1,47 @@
+import numpy as np
+import pytest
+
+from results.comparison import Comparison
+from results.scores import FRAME_METRICS, score
+from results.study import InputSummary, RunSummary, Study
+from results.text import as_csv, markdown_text
+
+
+def test_rule_3_both_means_for_actions_of_10_and_1000_frames():
+    errors = np.repeat([100.0, 10.0, 10.0, np.nan], [10, 600, 400, 5])[:, None].repeat(len(FRAME_METRICS), axis=1)
+    overall, by_action = score(errors, ["short", "long", "long", "unlabelled"], [10, 600, 400, 5])
+    assert overall["mpjpe"] == overall["p_mpjpe"] == 55
+    assert overall["mpjpe_frames"] == overall["pck"] == pytest.approx(11000 / 1010)
+    assert {name: each["mpjpe"] for name, each in by_action.items()} == {"short": 100, "long": 10}
+
+
+def run(name, error, seed=0, training="10 steps"):
+    return RunSummary(name, "a-lifter", "paper", seed, training, "", {"mpjpe": error, "coverage": 100}, {})
+
+
+def comparison(runs, boxes=("x", "x")):
+    inputs = [InputSummary(name, name == "b", "made up", source, {}) for name, source in zip("ab", boxes, strict=True)]
+    return Comparison(Study("a set", ["P1"], ["P2"], inputs, runs))
+
+
+def test_seeds_give_a_mean_and_a_deviation():
+    table = comparison([run("a", 50), run("a", 52, seed=1), run("b", 40)])
+    assert table.rows == [["a", "no", "51.0 ± 1.4"], ["b", "yes", "40.0"]]
+    assert table.csv() == "input,fine-tuned,a-lifter (paper)\na,no,51.000\nb,yes,40.000\n"
+
+
+def test_runs_that_were_trained_differently_never_share_a_column():
+    table = comparison([run("a", 50), run("b", 40, training="99 steps")])
+    assert table.header[2:] == ["a-lifter (paper: 10 steps)", "a-lifter (paper: 99 steps)"]
+    assert [row[2:] for row in table.rows] == [["50.0", ""], ["", "40.0"]]
+
+
+def test_rule_5_different_boxes_are_named():
+    runs = [run("a", 50), run("b", 40)]
+    assert "not see the same boxes" not in comparison(runs).markdown()
+    assert "not see the same boxes: x for a; y for b" in comparison(runs, ("x", "y")).markdown()
+
+
+def test_names_stay_text():
+    assert as_csv(["a"], [["=1+1"], ["-x"], [-1.0], ['a,"b"']]) == 'a\n\'=1+1\n\'-x\n-1.000\n"a,""b"""\n'
+    assert markdown_text("<b>|[x](y)\n_a_ cam_1") == r"&lt;b&gt;\|\[x\](y) \_a\_ cam_1"
