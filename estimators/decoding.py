@@ -39,7 +39,8 @@ def _newton_step(gradient: np.ndarray, xx: np.ndarray, xy: np.ndarray, yy: np.nd
 
 def _is_inside(peaks: np.ndarray, heatmaps: np.ndarray, far_margin: int) -> np.ndarray:
     height, width = heatmaps.shape[2:]
-    return ((peaks >= 2) & (peaks <= (width - far_margin, height - far_margin))).all(axis=-1, keepdims=True)
+    inside = (peaks >= 2) & (peaks <= (width - far_margin, height - far_margin))
+    return inside[..., :1] & inside[..., 1:]
 
 
 def blurred(heatmaps: np.ndarray, sigma: float = 2.0, border: int = cv2.BORDER_REFLECT_101) -> np.ndarray:

@@ -16,7 +16,7 @@ _LONGEST_SPAN = 24
 _SURE_SCORE, _LOWEST_SCORE = 0.5, 0.3
 _SMOOTH_OVERLAP = 0.6
 """Boxes that overlap this much are joined by interpolation. Otherwise the frame between them is detected too."""
-_SAME_PLACE, _SAME_LOOK = 0.2, 0.75
+_TOUCHING, _SAME_PLACE, _SAME_LOOK = 0.05, 0.2, 0.75
 _NOBODY = np.full(4, np.nan)
 
 
@@ -48,6 +48,7 @@ class _Tracker:
     def __init__(self, detect: Detector, hints: np.ndarray | None) -> None:
         self._detect, self._hints = detect, hints
         self._subject: _Sighting | None = None
+        self._seen_at, self._velocity = 0, np.zeros(2)
         self._others: list[_Sighting] = []
         self._people: dict[int, np.ndarray] = {}
 
@@ -71,11 +72,23 @@ class _Tracker:
     def locate(self, frame: int, image: np.ndarray) -> np.ndarray:
         """Return the subject's box, and remember everyone in this frame."""
         box, people = self._choose(frame, image)
+        if self._subject is None and np.isnan(box).any():
+            return box
+        others = people[(people[:, 4] >= _SURE_SCORE) & (people[:, :4] != box).any(axis=1), :4]
+        # Where two boxes overlap, each shows some of the other person, so their earlier colours are kept.
+        mixed = overlap(others, box) > _TOUCHING
         if not np.isnan(box).any():
-            self._subject = _Sighting(box, _colours(image, box))
-        # A detector's second box on the subject is nobody else.
-        others = people[(people[:, 4] >= _SURE_SCORE) & (overlap(people[:, :4], box) < 0.5), :4]
-        self._others = [_Sighting(other, _colours(image, other)) for other in others] if self._subject else []
+            last = self._subject
+            self._subject = _Sighting(box, last.colours if last and mixed.any() else _colours(image, box))
+            self._velocity = (centres(box) - centres(last.box)) / (frame - self._seen_at) if last else np.zeros(2)
+            self._seen_at = frame
+        before, self._others = self._others, []
+        for other, is_mixed in zip(others, mixed, strict=True):
+            earlier = max(before, key=lambda each: float(overlap(each.box, other)), default=None)
+            if not is_mixed:
+                self._others.append(_Sighting(other, _colours(image, other)))
+            elif earlier and overlap(earlier.box, other) > _TOUCHING:  # Else it may be a second box on the subject.
+                self._others.append(_Sighting(other, earlier.colours))
         return box
 
     def _choose(self, frame: int, image: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -92,7 +105,8 @@ class _Tracker:
         elif self._subject is None:
             merit = _aim(people, image)
         else:
-            merit = self._continuity(people, image, self._subject)
+            moved = self._subject.box + np.tile(self._velocity, 2) * min(frame - self._seen_at, _LONGEST_SPAN)
+            merit = self._continuity(people, image, self._subject._replace(box=moved))
         return (people[merit.argmax(), :4] if merit.max() > 0 else _NOBODY), people
 
     def _continuity(self, people: np.ndarray, image: np.ndarray, subject: _Sighting) -> np.ndarray:

@@ -46,7 +46,8 @@ def seconds_per_sample(lifter: Lifter, batch_size: int, device: torch.device) ->
     batch = min(batch_size, max(1, _PROBE_FRAMES // lifter.output_frames)) if device.type == "cpu" else batch_size
 
     def step() -> None:
-        for probe.stage in range(probe.stages):
+        for stage in range(probe.stages):
+            probe.stage = stage
             loss = _loss(probe, batch, device)
             loss.backward()
             loss.item()

@@ -32,7 +32,7 @@ class _Attention(nn.Module):
         return self.output((weights @ value).transpose(1, 2).flatten(2))
 
     def _folded(self, tokens: Tensor) -> Tensor:
-        """The same attention at half the arithmetic: a head as wide as the model can attend to the tokens themselves."""
+        """The same at half the arithmetic: a head as wide as the model can attend to the tokens themselves."""
         batch, _, width = tokens.shape
         query, key, value, output = (
             weight.reshape(self.heads, -1, width)

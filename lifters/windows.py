@@ -43,7 +43,7 @@ class TrainingSet:
     def __init__(
         self, sequences: Iterable[tuple[np.ndarray, np.ndarray]], lifter: Lifter, device: torch.device
     ) -> None:
-        """Each sequence is gapless keypoints (frames, 17, channels), and poses (frames, 17, 3) with NaN where unknown."""
+        """Each sequence is gapless keypoints (frames, 17, channels), and poses (frames, 17, 3) that may be NaN."""
         self.device = device
         self._context = (lifter.frames - lifter.output_frames) // 2
         self._offsets = torch.arange(lifter.frames, device=device) - self._context

@@ -21,7 +21,7 @@ class WinnerTakeAll(Merge):
         merged = np.empty_like(members[0][..., :2])
         for joint, (winner, *_) in enumerate(self.ranking):
             merged[:, joint] = members[winner][:, joint, :2]
-        for joint in np.flatnonzero(np.isnan(merged[..., 0]).any(axis=0)):
+        for joint in np.flatnonzero(np.isnan(merged[..., 0]).any(axis=0)).tolist():
             for member in self.ranking[joint][1:]:
                 gaps = np.flatnonzero(np.isnan(merged[:, joint, 0]))
                 if not gaps.size:

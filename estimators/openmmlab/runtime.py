@@ -1,6 +1,7 @@
 """What OpenMMLab needs to run beside today's torch and transformers, without mmcv's compiled operations."""
 
 import importlib
+import logging
 import sys
 import warnings
 from collections.abc import Callable, Iterator
@@ -50,9 +51,14 @@ class _Operations(ModuleType):
 
 @contextmanager
 def quietly() -> Iterator[None]:
-    """OpenMMLab's deprecation warnings are nothing that a user can act on."""
-    with warnings.catch_warnings(record=True):
-        yield
+    """OpenMMLab's warnings about its own deprecations and scopes are nothing that a user can act on."""
+    level = logging.root.manager.disable
+    logging.disable(logging.WARNING)
+    try:
+        with warnings.catch_warnings(record=True):
+            yield
+    finally:
+        logging.disable(level)
 
 
 @cache

@@ -142,8 +142,8 @@ def _check_size(file: Path, facts: video.VideoFacts, camera: Camera) -> None:
         rotated = fits(facts.height, facts.width)
         cause = "they differ by a rotation" if rotated else "one was scaled or cropped"
         raise UserError(
-            f"{file} is {facts.width}x{facts.height}, but {camera.name} is calibrated at {camera.width}x{camera.height}: "
-            f"{cause}. Use a calibration made from upright pictures of this video's size."
+            f"{file} is {facts.width}x{facts.height}, but {camera.name} is calibrated at "
+            f"{camera.width}x{camera.height}: {cause}. Calibrate on upright pictures of this video's size."
         )
 
 

@@ -98,7 +98,7 @@ def _hold_out(folder: Path, performers: dict[str, Clips], seed: int) -> Collecti
     for index in np.random.default_rng(seed).permutation(len(groups)):
         if frames[chosen].sum() + frames[index] <= _TEST_SHARE * frames.sum():
             chosen.append(index)
-    return [name for index in chosen or [frames.argmin()] for name in groups[index]]
+    return [name for index in chosen or [int(frames.argmin())] for name in groups[index]]
 
 
 def _actions(index: Path) -> dict[tuple[str, str], str]:

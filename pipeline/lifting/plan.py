@@ -89,12 +89,11 @@ def make_plans(workspace: Workspace, options: LiftOptions, device: torch.device)
 
 
 def _check_options(options: LiftOptions) -> None:
-    numbers = {name: getattr(options, name) for name in ("epochs", "steps", "seeds", "batch_size", "learning_rate")}
-    for name, value in (numbers | {"recipe": options.recipe, "init": options.init}).items():
-        flag = f"--{name.replace('_', '-')}"
+    for name in ("epochs", "steps", "seeds", "batch_size", "learning_rate", "recipe", "init"):
+        flag, value = f"--{name.replace('_', '-')}", getattr(options, name)
         if value is not None and options.weights:
             raise UserError(f"--weights are scored as they are, so {flag} does not apply. To train them, use --init.")
-        if name in numbers and value is not None and not 0 < value < math.inf:
+        if isinstance(value, int | float) and not 0 < value < math.inf:
             raise UserError(f"{flag} must be above 0, not {value}.")
     if options.epochs and options.steps:
         raise UserError("--epochs and --steps both set the training's length. Give one of them.")

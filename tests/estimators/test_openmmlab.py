@@ -89,6 +89,9 @@ def test_a_detector_equals_inference_detector(config, tmp_path):
             step["scale"] = (320, 256)
     settings.dump(tmp_path / "config.py")
     model = randomised(init_detector(settings, palette="random", device="cpu"))
+    for key, tensor in model.state_dict().items():
+        if "rtm_reg" in key and key.endswith("bias"):
+            tensor.fill_(3)  # Or no box would have a positive size.
     torch.save({"state_dict": model.state_dict()}, tmp_path / "random.pth")
     theirs = inference_detector(model, picture()[..., ::-1].copy()).pred_instances
     detector = find_detector(f"mmdet:{tmp_path / 'config.py'}", tmp_path / "random.pth").load()
@@ -121,6 +124,18 @@ def test_a_zoo_config_knows_its_published_weights():
     assert spec.weights.url.startswith(
         f"https://download.openmmlab.com/mmpose/v1/body_2d_keypoint/topdown_heatmap/coco/{RESNET}"
     )
+
+
+@needs_openmmlab
+def test_the_stand_in_roi_align_keeps_mmcvs_conventions():
+    runtime.prepare()
+    from mmcv.ops import roi_align
+
+    # Aligned, so the region runs from -0.5 to 0.5, and what lies before 0 is clamped.
+    pooled = roi_align(
+        torch.tensor([[[[1.0, 2], [3, 4]]]]), torch.tensor([[0.0, 0, 0, 1, 1]]), (2, 2), 1.0, 2, "avg", True
+    )
+    assert pooled.flatten().tolist() == [1.0, 1.25, 1.5, 1.75]
 
 
 @needs_openmmlab

@@ -1,7 +1,6 @@
 """`prepare` for Human3.6M's file and for the studio."""
 
 import numpy as np
-import pytest
 
 from pipeline.workspace import Workspace
 from tests import synthetic

@@ -38,7 +38,7 @@ def median_limb_error(cli, name):
     ("models", "base_steps", "seeds"),
     [
         ("blazepose-lite,blazepose-full", 150, 1),
-        pytest.param("blazepose-lite,blazepose-full,blazepose-heavy", 600, 3, marks=pytest.mark.slow),
+        pytest.param("blazepose-lite,blazepose-full,blazepose-heavy", 300, 3, marks=pytest.mark.slow),
     ],
     ids=["short", "as documented"],
 )

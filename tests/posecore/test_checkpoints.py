@@ -40,7 +40,7 @@ def assert_state(state):
 def test_foreign_objects_are_passed_over_unrun(zipped, tmp_path):
     log = LogBuffer(loss=np.arange(3))
     log.window = {1, 2}
-    extras = {"best": np.float64(1), "random": np.random.RandomState(0), "log": log, "trap": Trap(tmp_path / "ran")}  # noqa: NPY002
+    extras = {"best": np.float64(1), "random": np.random.RandomState(0), "log": log, "trap": Trap(tmp_path / "ran")}
     state = {f"module.{key}": nn.Parameter(value) for key, value in STATE.items()}
     torch.save({"model_pos": state, **extras}, tmp_path / "a.pth", _use_new_zipfile_serialization=zipped)
     assert_state(read_checkpoint(tmp_path / "a.pth").tensors("model_pos"))

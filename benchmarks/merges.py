@@ -1,0 +1,116 @@
+"""Each merge at Human3.6M's full size, through the command line, beside only reading and writing its arrays.
+
+    python -m benchmarks.merges [--scale 1.0]
+
+The four members are synthetic, with scores and with 1% of their frames missing. Needs 4 GB of disk.
+"""
+
+import argparse
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.timing import seconds
+from pipeline.workspace import Workspace
+from pipeline.workspace.inputs import InputRecord
+from pipeline.workspace.provenance import Provenance
+from posecore.skeletons import COCO
+from tests.synthetic import write_h36m
+
+PEAK = (
+    "import atexit, pipeline.cli; atexit.register(lambda: print(open('/proc/self/status').read())); pipeline.cli.main()"
+)
+
+
+def command(workspace, *arguments):
+    """Return the seconds and the peak megabytes of one command."""
+    start = time.perf_counter()
+    done = subprocess.run(
+        [sys.executable, "-c", PEAK, *arguments, "--workspace", workspace], capture_output=True, check=True
+    )
+    return time.perf_counter() - start, int(done.stdout.partition(b"VmHWM:")[2].split()[0]) / 1024
+
+
+def build(folder, scale):
+    """209 takes, so 836 sequences, with 2.1 million frames in all."""
+    takes = {
+        subject: {
+            f"Action{take // 2} {take}": round(scale * (2480 + 2 * take)) for take in range(30 - (subject == "S11"))
+        }
+        for subject in ("S1", "S5", "S6", "S7", "S8", "S9", "S11")
+    }
+    report("prepare h36m", *command(folder / "workspace", "prepare", "h36m", write_h36m(folder / "3d.npz", takes)))
+    workspace, random = Workspace(folder / "workspace"), np.random.default_rng(0)
+    for index in range(4):
+        origin = {"origin": "synthetic", "provenance": Provenance.of("import", settings={"index": index})}
+        member = workspace.new_input(
+            InputRecord(name=f"m{index}", kind="imported", skeleton=COCO, channels=3, **origin)
+        )
+        for sequence in workspace.dataset.sequences:
+            keypoints = random.random((sequence.frames, 17, 3), np.float32) * (1000, 1000, 1)
+            keypoints[random.random(sequence.frames) < 0.01] = np.nan
+            member.write(sequence, keypoints)
+        workspace.publish(member)
+        measuring = seconds(lambda member=member: member.errors_2d("train"))
+    print(f"{'2D errors, once for each input as it is made':<46} {measuring:6.2f} s")
+    return workspace
+
+
+def read_and_write(workspace, members, channels, out):
+    """The least that a merge can do: NumPy loads its members, and saves a result that outlasts a power cut."""
+    out.mkdir()
+    folders = [workspace.fresh_input(f"m{index}").folder for index in range(members)]
+    for sequence in workspace.dataset.sequences:
+        for folder in folders:
+            np.load(folder / f"{sequence.key}.npy")
+        with (out / sequence.key).open("wb") as file:
+            np.save(file, np.empty((sequence.frames, 17, channels), np.float32))
+            file.flush()
+            os.fsync(file.fileno())
+
+
+def report(label, elapsed, megabytes, more=""):
+    print(f"{label:<46} {elapsed:6.2f} s {megabytes:6.0f} MB{more}", flush=True)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--scale", type=float, default=1.0)
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        workspace = build(folder, parser.parse_args().scale)
+        sequences = workspace.dataset.sequences
+        print(f"{len(sequences)} sequences, {sum(each.frames for each in sequences):,} frames")
+        os.sync()
+        for strategy, members, channels in (
+            ("wta", 4, 2),
+            ("average", 3, 2),
+            ("weighted", 3, 2),
+            ("concatenate", 3, 6),
+        ):
+            rounds = []
+            for _ in range(3):
+                floor = seconds(lambda sizes=(members, channels): read_and_write(workspace, *sizes, folder / "floor"))
+                rounds.append((floor, *command(workspace.folder, "merge", "--strategy", strategy)))
+                for done in (folder / "floor", workspace.input_shelf(strategy).folder):
+                    shutil.rmtree(done)
+            floor, elapsed, megabytes = map(statistics.median, zip(*rounds, strict=True))
+            report(
+                f"merge --strategy {strategy}", elapsed, megabytes, f"   floor {floor:.2f} s, {elapsed / floor:.2f}x"
+            )
+        report("merge --help", *command(workspace.folder, "merge", "--help"))
+        report("status", *command(workspace.folder, "status"))
+        report("export", *command(workspace.folder, "export", "m0", "--out", folder / "2d.npz"))
+        command(workspace.folder, "export", "gt", "--out", folder / "2d.npz")
+        report("import", *command(workspace.folder, "import", folder / "2d.npz", "--name", "again"))
+
+
+if __name__ == "__main__":
+    main()
