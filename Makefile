@@ -7,9 +7,10 @@ BLAZEPOSE := .cache/blazepose/pose_landmark_heavy.tflite
 
 install: .venv/installed
 
+# In the compat mode, a `results` folder in the working directory cannot hide the package of that name.
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(PIP) --editable '.[blazepose,dev]'
+	$(PIP) --config-settings editable_mode=compat --editable '.[blazepose,dev]'
 	touch $@
 
 # pip cannot resolve these as ordinary dependencies. Several ask for opencv-python, which would overwrite the headless

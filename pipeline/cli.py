@@ -1,5 +1,6 @@
 """The command line. Each command imports its stage when it runs, so that the light ones start at once."""
 
+import io
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -174,6 +175,8 @@ def models(workspace: Folder = _DEFAULT) -> None:
 
 
 def main(arguments: list[str] | None = None) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # A terminal that lacks a name's letters must not stop the work.
     try:
         app(arguments, prog_name="liftbench")
     except Exception as error:

@@ -34,6 +34,12 @@ class Draft:
     notices: list[str] = field(default_factory=list)
     sequences: list[Sequence] = field(default_factory=list)
     motions: dict[str, np.ndarray] = field(default_factory=dict)
+    _spellings: dict[tuple[str, str], str] = field(default_factory=dict)
+
+    def _spelled(self, kind: str, name: str) -> str:
+        """The first spelling stands for all: "Walk" and "walk" as two actions would change the mean over actions."""
+        tidy = " ".join(name.split())
+        return self._spellings.setdefault((kind, tidy.casefold()), tidy)
 
     def add(
         self,
@@ -52,9 +58,9 @@ class Draft:
         self.motions[motion] = joints
         self.sequences += [
             Sequence(
-                subject=subject,
+                subject=self._spelled("subject", subject),
                 take=take,
-                action=action,
+                action=self._spelled("action", action),
                 split=split,
                 camera=camera,
                 frame_rate=frame_rate,

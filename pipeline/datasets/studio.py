@@ -104,7 +104,7 @@ def _hold_out(folder: Path, performers: dict[str, Clips], seed: int) -> Collecti
 def _actions(index: Path) -> dict[tuple[str, str], str]:
     """Each clip's action: its description up to the first comma, slash or dash."""
     with reading(index, "an index of clips", 100_000_000):
-        lines = index.read_text(encoding="utf-8-sig").splitlines()
+        lines = index.read_text(encoding="utf-8-sig").splitlines(keepends=True)
         wanted = ("performer", "clip", "description")
         for start, line in enumerate(lines[:50]):
             for separator in ",;\t|":
@@ -112,5 +112,8 @@ def _actions(index: Path) -> dict[tuple[str, str], str]:
                 if set(wanted) <= set(header):
                     rows = csv.DictReader(lines[start + 1 :], header, restval="", delimiter=separator)
                     cells = ([row[column].strip() for column in wanted] for row in rows)
-                    return {(who, clip): re.split(r",|/| - ", text)[0].strip().lower() for who, clip, text in cells}
+                    return {
+                        (who, clip): re.split(r"[,/\n]|\s[-\u2013\u2014]\s", text)[0].strip().lower()
+                        for who, clip, text in cells
+                    }
     raise UserError(f"{index} needs the columns performer, clip and description. Add them, or remove the file.")

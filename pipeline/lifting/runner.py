@@ -48,7 +48,7 @@ class Runner:
                 with self._attempt(label, job.run):
                     self._train_and_score(plan, job, estimate)
             if job.run.is_done:
-                self._workspace.publish_run(job.run)
+                self._workspace.publish_run(job.run, job.record)
                 say(f"{label}: weights in {job.run.weights}" if plan.schedule else f"{label}: scored")
 
     def _train_and_score(self, plan: Plan, job: Job, estimate: Estimate) -> None:

@@ -58,6 +58,17 @@ def test_hidden_markers_are_nan_with_the_other_columns_in_place(cli, tmp_path):
     np.testing.assert_allclose(prepared(cli, lab)[0], expected(joints), atol=0.01)
 
 
+def test_letter_case_makes_no_second_subject_or_action(cli, tmp_path):
+    lab = write_lab(tmp_path / "lab", frames=3)
+    lab.write_text(lab.read_text().replace('"P1"\naction = "walk"', '"p0"\naction = "Walk"'))
+    cli("prepare", "lab", lab)
+    sequences = Workspace(cli.workspace).dataset.sequences
+    assert [(each.subject, each.action, each.take) for each in sequences] == [
+        ("P0", "walk", "walk"),
+        ("P0", "walk", "Walk 1"),
+    ]
+
+
 def test_markers_with_other_names(cli, tmp_path):
     names = ["Ann:L_FLE" if name == "LKnee" else f"Ann:{name.upper()}" for name in MARKERS]
     for lines in ("", '[joints]\nleft_knee = ["L_FLE", "LAnkle"]'):

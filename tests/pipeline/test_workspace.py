@@ -63,6 +63,17 @@ def test_changed_weights_and_a_changed_method_are_stale(h36m, tmp_path, monkeypa
     assert "computes `lift` differently" in h36m("status")
 
 
+def test_the_same_weights_at_another_path_revive_their_result(h36m, tmp_path):
+    first, second = tmp_path / "first.safetensors", tmp_path / "second.safetensors"
+    save_lifter(lifters.create("poseformerv2-mini"), first)
+    h36m("lift", "--weights", first)
+    before = table(h36m)
+    first.rename(second)
+    first.write_text("something else")
+    assert "all done already" in h36m("lift", "--weights", second)
+    assert table(h36m) == before
+
+
 def test_another_data_set_makes_everything_stale_and_destroys_nothing(study, tmp_path):
     before, path = table(study), tmp_path / "data_3d_h36m.npz"
     write_h36m(path, edit=lambda subject, joints: joints + 0.01)
