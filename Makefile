@@ -3,7 +3,7 @@ BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet
 BLAZEPOSE := .cache/blazepose/pose_landmark_heavy.tflite
 
-.PHONY: install openmmlab blazepose-weights test test-slow lint bench
+.PHONY: install demo miniatures openmmlab blazepose-weights test test-slow lint bench
 
 install: .venv/installed
 
@@ -12,6 +12,19 @@ install: .venv/installed
 	$(PYTHON) -m venv .venv
 	$(PIP) --config-settings editable_mode=compat --editable '.[blazepose,dev]'
 	touch $@
+
+demo: install
+	$(BIN)/python -m pipeline demo
+
+# Rebuilds the shipped estimators, on other people than the demo's. The low frame rate makes every frame a new pose.
+MINIATURES := vitpose:3500 pct:6000 moganet:1800 transpose:1800
+miniatures: install
+	$(BIN)/python -m pipeline prepare studio --seed 1000 --people 50 --frames 16 --frame-rate 3 --test-subjects P50 \
+		--workspace .cache/miniatures
+	for each in $(MINIATURES); do \
+		$(BIN)/python -m pipeline finetune --model $${each%:*}-mini --from-scratch --steps $${each#*:} \
+			--out estimators/miniatures/$${each%:*}-mini.safetensors --workspace .cache/miniatures || exit; \
+	done
 
 # pip cannot resolve these as ordinary dependencies. Several ask for opencv-python, which would overwrite the headless
 # build; mmpose asks for chumpy, which no longer installs; and xtcocotools' wheel fails under NumPy 2.

@@ -13,11 +13,11 @@ import numpy as np
 import torch
 
 from lifters.prediction import predict
-from lifters.training import train
 from lifters.weights import lifter_of, load_lifter, widened
 from lifters.windows import TrainingSet
 from pipeline.workspace import Workspace
 from posecore.skeletons import H36M, LIMB_JOINTS, assemble_h36m
+from posecore.training import train
 
 FRAMES, TRIALS = 84, 8
 

@@ -16,8 +16,8 @@ import torch
 import lifters
 from benchmarks.timing import imported_from, side_by_side
 from lifters.prediction import predict
-from lifters.training import Trainer
 from lifters.windows import TrainingSet
+from posecore.training import Trainer
 
 # Lifter, training batch, frames to score, and the authors' scoring batch.
 CASES = [

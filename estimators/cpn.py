@@ -1,7 +1,5 @@
 """CPN (Chen et al., 2018), in the checkpoint layout of its PyTorch port, GengDavid/pytorch-cpn. MMPose has no CPN."""
 
-from pathlib import Path
-
 import cv2
 import numpy as np
 import torch
@@ -11,9 +9,8 @@ from torch.nn.functional import interpolate
 from torchvision.models import resnet50
 
 from estimators.framing import Framing
-from estimators.spec import EstimatorSpec
-from estimators.topdown import Heatmaps, TopDown, with_weights
-from posecore.checkpoints import read_checkpoint, translate
+from estimators.network import PoseNetwork
+from estimators.readouts import Heatmaps
 
 _WIDTH = 256
 _UNUSED = (r"^global_net\.predict\.",)  # GlobalNet's own heatmaps only guide training.
@@ -31,9 +28,31 @@ class _Bottleneck(Bottleneck):
         super().__init__(inputs, _WIDTH // 2, downsample=nn.Sequential(*_projection(inputs)))
 
 
-class CPN(nn.Module):
-    def __init__(self) -> None:
-        super().__init__()
+def _towards_runner_up(heatmaps: np.ndarray) -> np.ndarray:
+    """The blurred map's peak, moved a quarter of a cell towards its second highest cell."""
+    maps = heatmaps.reshape(-1, *heatmaps.shape[2:]).astype(np.float64)
+    smooth = np.stack([cv2.GaussianBlur(each, (21, 21), 0, borderType=cv2.BORDER_CONSTANT).ravel() for each in maps])
+    second, first = np.stack(np.divmod(np.argpartition(smooth, (-2, -1))[:, -2:].T, maps.shape[2])[::-1], axis=-1)
+    points = first + (second - first) / np.linalg.norm(second - first, axis=-1, keepdims=True) / 4
+    return points.reshape(*heatmaps.shape[:2], 2)
+
+
+class _Readout(Heatmaps):
+    def keypoints(self, output: np.ndarray, framing: Framing, boxes: np.ndarray) -> np.ndarray:
+        # The port counts from the pixels' corners, and trains its maps towards 255.
+        return super().keypoints(output, framing, boxes) * (1, 1, 1 / 255) + (0.5, 0.5, 0)
+
+    def loss(self, output: Tensor, framing: Framing, targets: Tensor) -> Tensor:
+        return super().loss(output / 255, framing, targets)
+
+
+class CPN(PoseNetwork):
+    readout = _Readout(_towards_runner_up)
+    published_names = _PUBLISHED_NAMES
+    unused = _UNUSED
+
+    def __init__(self, framing: Framing) -> None:
+        super().__init__(framing)
         self.resnet = resnet50()
         del self.resnet.fc
         self.laterals = nn.ModuleList(nn.Sequential(*_projection(each), nn.ReLU()) for each in (2048, 1024, 512, 256))
@@ -56,23 +75,3 @@ class CPN(nn.Module):
             for refine, level in zip(self.cascade, pyramid, strict=True)
         ]
         return self.final_predict(torch.cat(refined, dim=1))
-
-
-def _towards_runner_up(heatmaps: np.ndarray) -> np.ndarray:
-    """The blurred map's peak, moved a quarter of a cell towards its second highest cell."""
-    maps = heatmaps.reshape(-1, *heatmaps.shape[2:]).astype(np.float64)
-    smooth = np.stack([cv2.GaussianBlur(each, (21, 21), 0, borderType=cv2.BORDER_CONSTANT).ravel() for each in maps])
-    second, first = np.stack(np.divmod(np.argpartition(smooth, (-2, -1))[:, -2:].T, maps.shape[2])[::-1], axis=-1)
-    points = first + (second - first) / np.linalg.norm(second - first, axis=-1, keepdims=True) / 4
-    return points.reshape(*heatmaps.shape[:2], 2)
-
-
-class _Readout(Heatmaps):
-    def keypoints(self, output: np.ndarray, framing: Framing, boxes: np.ndarray) -> np.ndarray:
-        # The port counts from the pixels' corners, and trains its maps towards 255.
-        return super().keypoints(output, framing, boxes) * (1, 1, 1 / 255) + (0.5, 0.5, 0)
-
-
-def load(spec: EstimatorSpec, path: Path, device: str | None, flip: bool) -> TopDown:
-    state = translate(read_checkpoint(path).tensors("state_dict"), _PUBLISHED_NAMES, _UNUSED)
-    return TopDown(with_weights(CPN, state, path, spec.name), spec, _Readout(_towards_runner_up), device, flip)

@@ -12,6 +12,8 @@ from posecore.skeletons import Skeleton
 
 class Estimator(ABC):
     skeleton: Skeleton
+    trained_on: tuple[str, list[str]] | None = None
+    """For weights that `finetune` made: the data set's name, and the subjects."""
     batch_size: int = 1
     """How many boxes `_estimate` gets at most."""
 

@@ -14,6 +14,8 @@ class DeconvolutionHead(nn.Module):
             width = hidden
         self.deconv_layers = nn.Sequential(*layers)
         self.final_layer = nn.Conv2d(width, joints, 1)
+        nn.init.normal_(self.final_layer.weight, std=1e-3)  # Heatmaps are nearly empty.
+        nn.init.zeros_(self.final_layer.get_parameter("bias"))
 
     def forward(self, features: Tensor) -> Tensor:
         return self.final_layer(self.deconv_layers(features))

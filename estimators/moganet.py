@@ -2,19 +2,17 @@
 
 from collections import OrderedDict
 from collections.abc import Sequence
-from pathlib import Path
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import gelu, silu
 
 from estimators import decoding
+from estimators.framing import Framing
 from estimators.heads import DeconvolutionHead
-from estimators.spec import EstimatorSpec
-from estimators.topdown import Heatmaps, TopDown, with_weights
-from posecore.checkpoints import read_checkpoint, translate
+from estimators.network import PoseNetwork
+from estimators.readouts import Heatmaps
 
-_MLP_RATIOS = (8, 8, 4, 4)
 _PUBLISHED_NAMES = (
     (r"^backbone\.patch_embed1\.projection", "stage1.reduce"),
     (r"^backbone\.patch_embed(\d)\.projection", r"stage\1.reduce.0"),
@@ -93,10 +91,20 @@ def _halve(inputs: int, outputs: int) -> list[nn.Module]:
     return [nn.Conv2d(inputs, outputs, 3, 2, 1), nn.BatchNorm2d(outputs)]
 
 
-class MogaNet(nn.Sequential):
-    def __init__(self, widths: Sequence[int], depths: Sequence[int]) -> None:
-        super().__init__()
-        for index, (width, depth, mlp_ratio) in enumerate(zip(widths, depths, _MLP_RATIOS, strict=True)):
+class MogaNet(PoseNetwork):
+    readout = Heatmaps(decoding.quarter_shift, shift_mirrored=True)
+    published_names = _PUBLISHED_NAMES
+
+    def __init__(
+        self,
+        framing: Framing,
+        widths: Sequence[int],
+        depths: Sequence[int],
+        mlp_ratios: Sequence[int] = (8, 8, 4, 4),
+        head_width: int = 256,
+    ) -> None:
+        super().__init__(framing)
+        for index, (width, depth, mlp_ratio) in enumerate(zip(widths, depths, mlp_ratios, strict=True)):
             if index == 0:
                 reduce = nn.Sequential(*_halve(3, width // 2), nn.GELU(), *_halve(width // 2, width))
             else:
@@ -104,12 +112,9 @@ class MogaNet(nn.Sequential):
             blocks = nn.Sequential(*(_Block(width, mlp_ratio) for _ in range(depth)))
             stage = OrderedDict[str, nn.Module](reduce=reduce, blocks=blocks, norm=nn.BatchNorm2d(width))
             self.add_module(f"stage{index + 1}", nn.Sequential(stage))
-        self.head = DeconvolutionHead(widths[-1], doublings=3)
+        self.head = DeconvolutionHead(widths[-1], len(widths) - 1, head_width)
 
-
-READOUT = Heatmaps(decoding.quarter_shift, shift_mirrored=True)
-
-
-def load(spec: EstimatorSpec, path: Path, device: str | None, flip: bool) -> TopDown:
-    state = translate(read_checkpoint(path).tensors("state_dict"), _PUBLISHED_NAMES)
-    return TopDown(with_weights(lambda: MogaNet(**spec.settings), state, path, spec.name), spec, READOUT, device, flip)
+    def forward(self, maps: Tensor) -> Tensor:
+        for part in self.children():
+            maps = part(maps)
+        return maps

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from pathlib import Path
+from typing import Any
 
 import torch
 from timm.layers import Mlp
@@ -11,9 +11,10 @@ from timm.models.swin_transformer_v2 import SwinTransformerV2, WindowAttention
 from torch import Tensor, nn
 from torch.nn.functional import linear, normalize, scaled_dot_product_attention
 
-from estimators.spec import EstimatorSpec
-from estimators.topdown import Coordinates, TopDown, with_weights
-from posecore.checkpoints import read_checkpoint, translate
+from estimators.framing import Framing
+from estimators.network import PoseNetwork
+from estimators.readouts import Coordinates
+from posecore.checkpoints import Checkpoint, StateDict
 from posecore.errors import UserError
 
 _UNUSED = (
@@ -81,17 +82,33 @@ class _Mixer(nn.Module):
         return tokens + self.channel_mlp(self.norm2(tokens))
 
 
-class PCT(nn.Module):
-    codebook: Tensor
+class PCT(PoseNetwork):
+    readout = Coordinates()
+    published_names = _PUBLISHED_NAMES
+    unused = _UNUSED
 
-    def __init__(self, width: int, depths: Sequence[int], heads: Sequence[int]) -> None:
-        super().__init__()
+    def __init__(
+        self,
+        framing: Framing,
+        width: int,
+        depths: Sequence[int],
+        heads: Sequence[int],
+        window: int = 16,
+        head_width: int = 256,
+        tokens: tuple[int, int] = (34, 64),
+        codebook: tuple[int, int] = (2048, 512),
+        mixers: int = 4,
+        pixels_per_unit: float = 1,
+    ) -> None:
+        """`tokens` and `codebook` are a count and a width. A new network needs `pixels_per_unit` to span the crop."""
+        super().__init__(framing)
+        self.pixels_per_unit = pixels_per_unit
         self.backbone = SwinTransformerV2(
-            256,
+            framing.width,
             embed_dim=width,
             depths=depths,
             num_heads=heads,
-            window_size=16,
+            window_size=window,
             pretrained_window_sizes=(12, 12, 12, 6),
             drop_path_rate=0,
             num_classes=0,
@@ -99,22 +116,24 @@ class PCT(nn.Module):
         for module in self.backbone.modules():
             if isinstance(module, nn.LayerNorm):
                 module.eps = 1e-6
-        tokens, token_width, codes, code_width, joints = 34, 64, 2048, 512, 17
-        self.reduce = nn.Sequential(nn.Conv2d(8 * width, 256, 1, bias=False), nn.BatchNorm2d(256), nn.ReLU())
-        self.refine = nn.Sequential(BasicBlock(256, 256), BasicBlock(256, 256))
-        flat = tokens * token_width
-        self.to_tokens = nn.Sequential(
-            nn.Linear(8 * 8 * 256, flat), nn.LayerNorm(flat), nn.ReLU(), nn.Unflatten(1, (tokens, token_width))
+        (count, token_width), (codes, code_width), joints = tokens, codebook, 17
+        side, flat = framing.width // 2 ** (len(depths) + 1), count * token_width
+        self.reduce = nn.Sequential(
+            nn.Conv2d(self.backbone.num_features, head_width, 1, bias=False), nn.BatchNorm2d(head_width), nn.ReLU()
         )
-        self.mix_tokens = nn.Sequential(*(_Mixer(tokens, token_width, 256) for _ in range(4)))
+        self.refine = nn.Sequential(BasicBlock(head_width, head_width), BasicBlock(head_width, head_width))
+        self.to_tokens = nn.Sequential(
+            nn.Linear(side * side * head_width, flat), nn.LayerNorm(flat), nn.ReLU(), nn.Unflatten(1, tokens)
+        )
+        self.mix_tokens = nn.Sequential(*(_Mixer(count, token_width, 4 * token_width) for _ in range(mixers)))
         self.classify = nn.Sequential(
             nn.Linear(token_width, token_width), nn.LayerNorm(token_width), nn.ReLU(), nn.Linear(token_width, codes)
         )
-        self.register_buffer("codebook", torch.zeros(codes, code_width))
-        self.tokens_to_joints = nn.Linear(tokens, joints)
-        self.decode = nn.Sequential(
-            nn.Linear(code_width, 32), _Mixer(joints, 32, 64), nn.LayerNorm(32), nn.Linear(32, 2)
-        )
+        self.codebook = nn.Parameter(4 * torch.randn(codes, code_width))
+        self.tokens_to_joints = nn.Linear(count, joints)
+        to_pixels = nn.Linear(32, 2)
+        nn.init.constant_(to_pixels.bias, framing.width / 2 / pixels_per_unit)
+        self.decode = nn.Sequential(nn.Linear(code_width, 32), _Mixer(joints, 32, 64), nn.LayerNorm(32), to_pixels)
 
     def logits(self, crops: Tensor) -> Tensor:
         """(N, tokens, codes)."""
@@ -124,7 +143,7 @@ class PCT(nn.Module):
     def forward(self, crops: Tensor) -> Tensor:
         """(N, 17, 3): x, y in the crop, and one score for all joints, the mean top logit, which is no probability."""
         logits = self.logits(crops)
-        points = self.decode(self.tokens_to_joints((logits.softmax(-1) @ self.codebook).mT).mT)
+        points = self.decode(self.tokens_to_joints((logits.softmax(-1) @ self.codebook).mT).mT) * self.pixels_per_unit
         score = logits.amax(-1).mean(-1)
         return torch.cat([points, score[:, None, None].expand(-1, points.shape[1], 1)], dim=-1)
 
@@ -136,15 +155,11 @@ class PCT(nn.Module):
                 block.attn_mask = block.get_attn_mask(device=self.codebook.device, dtype=self.codebook.dtype)
                 block.attn = _FrozenWindowAttention(block.attn)
 
-
-def load(spec: EstimatorSpec, path: Path, device: str | None, flip: bool) -> TopDown:
-    tensors = read_checkpoint(path).tensors("state_dict", "model")
-    if "keypoint_head.cls_pred_layer.weight" not in tensors:
-        raise UserError(
-            f"{path} does not fit {spec.name}: it has no token classifier. The authors' share has other models under "
-            "the same file names; take the one in its `pct` folder."
-        )
-    network = with_weights(lambda: PCT(**spec.settings), translate(tensors, _PUBLISHED_NAMES, _UNUSED), path, spec.name)
-    assert isinstance(network, PCT)
-    network.freeze()
-    return TopDown(network, spec, Coordinates(), device, flip)
+    @classmethod
+    def read_published(cls, checkpoint: Checkpoint, framing: Framing) -> tuple[StateDict, dict[str, Any]]:
+        if "keypoint_head.cls_pred_layer.weight" not in checkpoint.tensors("state_dict", "model"):
+            raise UserError(
+                f"{checkpoint.path} is not PCT: it has no token classifier. The authors' share has other models under "
+                "the same file names; take the one in its `pct` folder."
+            )
+        return super().read_published(checkpoint, framing)

@@ -1,5 +1,7 @@
 """The estimators by name, each with its preprocessing and the source, licence and training data of its weights."""
 
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from estimators.framing import Framing
@@ -9,28 +11,43 @@ from posecore.registry import Registry
 MMPOSE_PREFIX = "mmpose:"
 _OPENMMLAB = "https://download.openmmlab.com/mmpose/v1/body_2d_keypoint/topdown_heatmap/coco/td-hm_ViTPose-"
 _VITPOSE_SIZES = {"s": (384, 12, 12), "b": (768, 12, 12), "l": (1024, 24, 16), "h": (1280, 32, 16)}
+_FAMILIES = {"vitpose": "ViTPose", "pct": "PCT", "moganet": "MogaNet", "transpose": "TransPose", "cpn": "CPN"}
+
+
+def _top_down(name: str, weights: Weights, framing: Framing, settings: dict[str, Any]) -> EstimatorSpec:
+    family = name.partition("-")[0]
+    network = f"estimators.{family}:{_FAMILIES[family]}"
+    return EstimatorSpec(name, "estimators.topdown:load", weights, framing, settings, network)
+
+
+def _miniature(family: str, framing: Framing, **settings: Any) -> EstimatorSpec:
+    """The studio's people wear one colour on the left and another on the right, so a mirror image would mislead."""
+    name = f"{family}-mini"
+    weights = Weights(
+        "liftbench's", "the synthetic studio", bundled=Path(__file__).with_name("miniatures") / f"{name}.safetensors"
+    )
+    return replace(_top_down(name, weights, framing, settings), mirrors=False)
 
 
 def _vitpose(variant: str, *, openmmlab: str | None = None, hub: str | None = None) -> EstimatorSpec:
     settings = dict(zip(("width", "depth", "heads"), _VITPOSE_SIZES[variant[0]], strict=True))
     weights = Weights("Apache-2.0", "COCO", url=openmmlab and f"{_OPENMMLAB}{openmmlab}_20230314.pth", hub=hub)
     settings["simple_head"] = variant.endswith("-simple")
-    return EstimatorSpec(f"vitpose-{variant}", "estimators.vitpose:load", weights, Framing(192, 256, "udp"), settings)
+    return _top_down(f"vitpose-{variant}", weights, Framing(192, 256, "udp"), settings)
 
 
 def _pct(size: str, **settings: Any) -> EstimatorSpec:
     page = "the `pct` folder of the OneDrive share in the model zoo of https://github.com/Gengzigang/PCT"
     weights = Weights("MIT", "COCO", page=page, file_name=f"swin_{size}.pth")
     framing = Framing(256, 256, "classic", padding=(1.12, 1.12))
-    return EstimatorSpec(f"pct-{size[0]}", "estimators.pct:load", weights, framing, settings)
+    return _top_down(f"pct-{size[0]}", weights, framing, settings)
 
 
 def _moganet(size: str, **settings: Any) -> list[EstimatorSpec]:
     releases = "https://github.com/Westlake-AI/MogaNet/releases/download/moganet-pose-weights"
     return [
-        EstimatorSpec(
+        _top_down(
             f"moganet-{size}-{height}",
-            "estimators.moganet:load",
             Weights("Apache-2.0", "COCO", url=f"{releases}/moganet_{size}_coco_{height}x{width}.pth"),
             Framing(width, height, "classic"),
             settings,
@@ -45,7 +62,7 @@ def _transpose(variant: str, depth: int, width: int, hidden: int, hrnet_width: i
     weights = Weights("MIT", "COCO", url=f"https://github.com/yangsenius/TransPose/releases/download/Hub/{file}")
     settings = {"depth": depth, "width": width, "hidden": hidden, "heads": heads, "hrnet_width": hrnet_width}
     framing = Framing(192, 256, "transpose")
-    return EstimatorSpec(f"transpose-{variant}", "estimators.transpose:load", weights, framing, settings)
+    return _top_down(f"transpose-{variant}", weights, framing, settings)
 
 
 def _blazepose(size: str) -> EstimatorSpec:
@@ -59,7 +76,7 @@ def _cpn() -> EstimatorSpec:
     weights = Weights("GPL-3.0", "COCO", page=page, file_name="CPN50_256x192.pth.tar")
     grey = red, green, blue = 122.7717, 115.9465, 102.9801
     framing = Framing(192, 256, "resize", (1.2, 1.3), (red / 255, green / 255, blue / 255), (1, 1, 1), outside=grey)
-    return EstimatorSpec("cpn", "estimators.cpn:load", weights, framing)
+    return _top_down("cpn", weights, framing, {})
 
 
 def _keypoint_rcnn() -> EstimatorSpec:
@@ -95,6 +112,38 @@ ESTIMATORS = Registry(
         *map(_blazepose, ("lite", "full", "heavy")),
         _cpn(),
         _keypoint_rcnn(),
+        _miniature("vitpose", Framing(96, 128, "udp"), width=64, depth=3, heads=2, head_width=32),
+        _miniature(
+            "pct",
+            Framing(96, 96, "classic", padding=(1.12, 1.12)),
+            width=16,
+            depths=(0, 1, 2),
+            heads=(1, 1, 2),
+            window=6,
+            head_width=24,
+            tokens=(12, 16),
+            codebook=(32, 32),
+            mixers=1,
+            pixels_per_unit=12,
+        ),
+        _miniature(
+            "moganet",
+            Framing(96, 128, "classic"),
+            widths=(16, 32, 80),
+            depths=(0, 1, 2),
+            mlp_ratios=(2, 2, 2),
+            head_width=32,
+        ),
+        _miniature(
+            "transpose",
+            Framing(96, 128, "transpose"),
+            width=48,
+            hidden=96,
+            depth=2,
+            heads=1,
+            resnet_planes=12,
+            resnet_blocks=(1, 2),
+        ),
     ],
     aliases={
         "vitpose": "vitpose-h",

@@ -26,10 +26,14 @@ class Weights:
     """Where a person can fetch the file by hand."""
     file_name: str | None = None
     """Its published name, where the link does not end in it."""
+    bundled: Path | None = None
+    """The file, where it ships with a package."""
 
     @property
     def cached(self) -> Path | None:
         """The downloaded file, if it is at hand."""
+        if self.bundled:
+            return self.bundled
         if self.hub:
             from huggingface_hub import try_to_load_from_cache
 
@@ -43,7 +47,7 @@ class Weights:
             names = filter(None, (self.file_name, self.url and Path(self.url).name, HUB_WEIGHTS_FILE))
             paths = [given / name for name in names]
             given = next((path for path in paths if path.exists()), paths[0])
-        if given:
+        if given := given or self.bundled:
             check_file(given, f"the weights of {model}")
             return given
         if self.hub:
@@ -63,6 +67,10 @@ class EstimatorSpec:
     framing: Framing | None = None
     """How a box becomes a crop, for those on the shared crop path."""
     settings: Mapping[str, Any] = field(default_factory=dict)
+    network: str | None = None
+    """On that path, a `PoseNetwork` subclass as "module:Class". Those can be fine-tuned."""
+    mirrors: bool = True
+    """Whether a mirror image is a valid person to it, as the flip test and mirrored training assume."""
     config: Path | None = None
     """A file that defines the model beside its weights."""
 

@@ -1,6 +1,6 @@
 """TransPose (Yang et al., 2021): the front of a ResNet or an HRNet, then a transformer over its feature map."""
 
-from pathlib import Path
+from collections.abc import Sequence
 
 import torch
 from timm.models.hrnet import HighResolutionModule
@@ -9,10 +9,10 @@ from torch import Tensor, nn
 from torch.nn.functional import linear, max_pool2d, scaled_dot_product_attention
 
 from estimators import decoding
+from estimators.framing import Framing
 from estimators.heads import DeconvolutionHead
-from estimators.spec import EstimatorSpec
-from estimators.topdown import Heatmaps, TopDown, with_weights
-from posecore.checkpoints import read_checkpoint, translate
+from estimators.network import PoseNetwork
+from estimators.readouts import Heatmaps
 
 _PUBLISHED_NAMES = (
     (r"^transition1\.0", "transition_high"),
@@ -38,12 +38,14 @@ def _transition(inputs: int, outputs: int, stride: int) -> nn.Sequential:
 
 
 class _ResNetTrunk(nn.Module):
-    stride, width = 8, 512
+    stride = 8
 
-    def __init__(self) -> None:
+    def __init__(self, planes: int, blocks: Sequence[int]) -> None:
         super().__init__()
-        self.conv1, self.bn1 = nn.Conv2d(3, 64, 7, 2, 3, bias=False), nn.BatchNorm2d(64)
-        self.layer1, self.layer2 = _bottlenecks(64, 64, 3), _bottlenecks(256, 128, 4, stride=2)
+        self.width = 8 * planes
+        self.conv1, self.bn1 = nn.Conv2d(3, planes, 7, 2, 3, bias=False), nn.BatchNorm2d(planes)
+        self.layer1 = _bottlenecks(planes, planes, blocks[0])
+        self.layer2 = _bottlenecks(4 * planes, 2 * planes, blocks[1], stride=2)
 
     def forward(self, crops: Tensor) -> Tensor:
         return self.layer2(self.layer1(max_pool2d(self.bn1(self.conv1(crops)).relu_(), 3, 2, 1)))
@@ -99,19 +101,39 @@ class _Encoder(nn.Module):
         return self.norm2(tokens + self.linear2(self.linear1(tokens).relu_()))
 
 
-class TransPose(nn.Module):
+def _sine_table(rows: int, columns: int, width: int) -> Tensor:
+    """(tokens, 1, width): half the channels tell the row, and half the column."""
+    periods = 10000 ** (torch.arange(0, width // 2, 2) / (width // 2))
+    cells = torch.cartesian_prod(
+        torch.arange(1, rows + 1) / (rows + 1e-6), torch.arange(1, columns + 1) / (columns + 1e-6)
+    )
+    angles = 2 * torch.pi * cells[..., None] / periods
+    return torch.stack([angles.sin(), angles.cos()], dim=-1).view(-1, 1, width)
+
+
+class TransPose(PoseNetwork):
+    readout = Heatmaps(decoding.dark)
+    published_names = _PUBLISHED_NAMES
     positions: Tensor
 
     def __init__(
-        self, pixels: int, width: int, hidden: int, depth: int, heads: int, hrnet_width: int | None = None
+        self,
+        framing: Framing,
+        width: int,
+        hidden: int,
+        depth: int,
+        heads: int,
+        hrnet_width: int | None = None,
+        resnet_planes: int = 64,
+        resnet_blocks: Sequence[int] = (3, 4),
     ) -> None:
-        super().__init__()
-        self.trunk = _HRNetTrunk(hrnet_width) if hrnet_width else _ResNetTrunk()
+        super().__init__(framing)
+        self.trunk = _HRNetTrunk(hrnet_width) if hrnet_width else _ResNetTrunk(resnet_planes, resnet_blocks)
         self.reduce = nn.Conv2d(self.trunk.width, width, 1, bias=False)
-        # A fixed table of sines, which checkpoints hold.
-        self.register_buffer("positions", torch.zeros(pixels // self.trunk.stride**2, 1, width))
+        rows, columns = framing.height // self.trunk.stride, framing.width // self.trunk.stride
+        self.register_buffer("positions", _sine_table(rows, columns, width))
         self.encoders = nn.ModuleList(_Encoder(width, hidden, heads) for _ in range(depth))
-        self.head = DeconvolutionHead(width, doublings=0 if hrnet_width else 1)
+        self.head = DeconvolutionHead(width, 0 if hrnet_width else 1, width)
 
     def forward(self, crops: Tensor) -> Tensor:
         features = self.reduce(self.trunk(crops))
@@ -119,14 +141,3 @@ class TransPose(nn.Module):
         for encoder in self.encoders:
             tokens = encoder(tokens, self.positions[:, 0])
         return self.head(tokens.mT.unflatten(2, features.shape[2:]))
-
-
-READOUT = Heatmaps(decoding.dark)
-
-
-def load(spec: EstimatorSpec, path: Path, device: str | None, flip: bool) -> TopDown:
-    assert spec.framing is not None
-    pixels = spec.framing.width * spec.framing.height
-    state = translate(read_checkpoint(path).tensors("state_dict", "best_state_dict"), _PUBLISHED_NAMES)
-    network = with_weights(lambda: TransPose(pixels, **spec.settings), state, path, spec.name)
-    return TopDown(network, spec, READOUT, device, flip)

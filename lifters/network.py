@@ -3,10 +3,11 @@
 from typing import ClassVar, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
-from torch import Tensor, nn
+from torch import Tensor
 
 from posecore import metrics
 from posecore.checkpoints import Checkpoint, Renames, StateDict, translate
+from posecore.training import Trainable
 
 JOINTS = 17
 
@@ -29,7 +30,7 @@ class Conventions(BaseModel):
     licence: str = "that of the training data"
 
 
-class Lifter(nn.Module):
+class Lifter(Trainable):
     """Maps windows (batch, frames, 17, channels) to the poses (batch, output_frames, 17, 3) of their middle frames.
 
     The channels are x, y; or x, y, score; or x, y of each member of a concatenated input.
@@ -43,9 +44,6 @@ class Lifter(nn.Module):
     """Windows at a time on a CPU: few enough to stay in its cache."""
     input_layers: dict[str, int]
     """The weights that read the keypoints, each with the number of joints whose channels lead its second axis."""
-    stages: ClassVar[int] = 1
-    """How many times the schedule is run; `stage` tells `loss` which one it is."""
-    stage: int = 0
     published_names: ClassVar[Renames] = ()
     """From the authors' keys to ours."""
 

@@ -1,50 +1,12 @@
 """How lifters are trained, as data."""
 
-import math
 from dataclasses import dataclass, replace
 from typing import Any
 
+from posecore.schedule import Schedule
+
 RECIPE_SEEDS = {"quick": 3, "paper": 1}
 """The recipes, each with its default number of seeds."""
-
-
-@dataclass(frozen=True)
-class Schedule:
-    """One run of AdamW. It lasts `steps` if given, and otherwise `epochs` but at least `min_steps`."""
-
-    batch_size: int
-    learning_rate: float
-    weight_decay: float
-    epochs: float = 1
-    steps: int | None = None
-    min_steps: int = 1
-    epoch_decay: float | None = None
-    """The learning rate's factor per epoch; None for a cosine to zero."""
-    warmup: float = 0
-    """The share of the steps over which the learning rate rises."""
-    both_mirrors: bool = False
-    """Whether an epoch shows each sample plain and mirrored, rather than one of the two at random."""
-    clip_norm: float | None = None
-    amsgrad: bool = False
-    final_batch_norm_momentum: float | None = None
-    noise: float = 0
-    """The strongest noise added to the keypoints, as a share of the person's size."""
-
-    def epoch_size(self, samples: int) -> int:
-        return samples * (2 if self.both_mirrors else 1)
-
-    def batch(self, samples: int) -> int:
-        return min(self.batch_size, self.epoch_size(samples))
-
-    def total_steps(self, samples: int) -> int:
-        by_epochs = math.ceil(self.epochs * self.epoch_size(samples) / self.batch(samples))
-        return self.steps or max(by_epochs, self.min_steps)
-
-    def rate(self, step: int, steps: int, epoch: int) -> float:
-        """The learning rate at `step` of `steps`, both counted like `epoch` from 0."""
-        rise = min(1, (step + 1) / (self.warmup * steps)) if self.warmup else 1
-        fall = (1 + math.cos(math.pi * step / steps)) / 2 if self.epoch_decay is None else self.epoch_decay**epoch
-        return self.learning_rate * rise * fall
 
 
 @dataclass(frozen=True)
@@ -74,10 +36,7 @@ class Recipe:
 
     def adjusted(self, **settings: Any) -> "Recipe":
         """Return the recipe with each setting that is not None put into `each_input`."""
-        given = {name: value for name, value in settings.items() if value is not None}
-        if "epochs" in given:
-            given = {"steps": None, "min_steps": 1} | given
-        return replace(self, each_input=replace(self.each_input, **given))
+        return replace(self, each_input=self.each_input.adjusted(**settings))
 
 
 _BASE_RATE_FACTOR = 2

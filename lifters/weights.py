@@ -5,15 +5,11 @@ from pkgutil import resolve_name
 
 import torch
 from pydantic import BaseModel, Field
-from safetensors.torch import save
 
 from lifters.network import Conventions, Lifter
 from lifters.registry import LIFTERS, LifterSpec
-from posecore.checkpoints import Checkpoint, StateDict, load_strictly, read_checkpoint
-from posecore.errors import UserError, reading
-from posecore.files import whole_file
-
-_METADATA_KEY = "liftbench"
+from posecore.checkpoints import load_strictly, read_checkpoint, save_tensors
+from posecore.errors import UserError
 
 
 class _Label(BaseModel):
@@ -36,24 +32,12 @@ def new_lifter(spec: LifterSpec, channels: int, seed: int = 0, conventions: Conv
 
 def save_lifter(lifter: Lifter, path: Path) -> None:
     label = _Label(lifter=lifter.name, channels=lifter.channels, conventions=lifter.conventions)
-    save_tensors(lifter.state_dict(), path, {_METADATA_KEY: label.model_dump_json()})
-
-
-def save_tensors(tensors: StateDict, path: Path, metadata: dict[str, str] | None = None) -> None:
-    with whole_file(path) as scratch:
-        scratch.write_bytes(save({key: value.cpu().contiguous() for key, value in tensors.items()}, metadata))
-
-
-def _label(checkpoint: Checkpoint) -> _Label | None:
-    if _METADATA_KEY not in checkpoint.metadata:
-        return None
-    with reading(checkpoint.path, "a lifter's checkpoint"):
-        return _Label.model_validate_json(checkpoint.metadata[_METADATA_KEY])
+    save_tensors(lifter.state_dict(), path, label)
 
 
 def lifter_of(path: Path) -> LifterSpec:
     """Return the lifter that one of our checkpoints belongs to."""
-    label = _label(read_checkpoint(path))
+    label = read_checkpoint(path).label(_Label)
     if label is None:
         raise UserError(f"{path} does not say which lifter it is for. Name it with --lifter.")
     return LIFTERS[label.lifter]
@@ -61,7 +45,7 @@ def lifter_of(path: Path) -> LifterSpec:
 
 def load_lifter(spec: LifterSpec, path: Path) -> Lifter:
     checkpoint = read_checkpoint(path)
-    if label := _label(checkpoint):
+    if label := checkpoint.label(_Label):
         if label.lifter != spec.name:
             raise UserError(f"{path} holds {label.lifter}, not {spec.name}. Use --lifter {label.lifter}.")
         state, conventions = checkpoint.tensors(), label.conventions

@@ -68,7 +68,7 @@ class TrainingSet:
     def __len__(self) -> int:
         return len(self._windows)
 
-    def batch(self, indices: Tensor, mirrored: Tensor) -> tuple[Tensor, Tensor]:
+    def batch(self, indices: Tensor, mirrored: Tensor, noise: float = 0) -> tuple[Tensor, Tensor]:
         """Return windows and their targets. Past a sequence's ends, keypoints repeat and targets are NaN."""
         start, first, last = self._windows[indices].split(1, dim=1)
         wanted = start + self._offsets
@@ -76,11 +76,13 @@ class TrainingSet:
         middle = slice(self._context, len(self._offsets) - self._context)
         targets = self._poses[frames[:, middle]].masked_fill((wanted != frames)[:, middle, None, None], torch.nan)
         windows = self._keypoints.index_select(0, frames.flatten()).unflatten(0, frames.shape)
-        chosen = mirrored[:, None, None, None]
-        return torch.where(chosen, mirror(windows), windows), torch.where(chosen, mirror(targets), targets)
+        windows, targets = (
+            torch.where(mirrored[:, None, None, None], mirror(each), each) for each in (windows, targets)
+        )
+        return _with_noise(windows, noise) if noise else windows, targets
 
 
-def with_noise(windows: Tensor, strength: float) -> Tensor:
+def _with_noise(windows: Tensor, strength: float) -> Tensor:
     """Add an estimator's kinds of error to (batch, frames, 17, 2): a steady offset for each joint, and jitter.
 
     Each window draws both deviations between 0 and `strength` times the person's size, the jitter's at half of that.

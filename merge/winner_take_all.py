@@ -21,12 +21,13 @@ class WinnerTakeAll(Merge):
         merged = np.empty_like(members[0][..., :2])
         for joint, (winner, *_) in enumerate(self.ranking):
             merged[:, joint] = members[winner][:, joint, :2]
-        for joint in np.flatnonzero(np.isnan(merged[..., 0]).any(axis=0)).tolist():
-            for member in self.ranking[joint][1:]:
-                gaps = np.flatnonzero(np.isnan(merged[:, joint, 0]))
-                if not gaps.size:
-                    break
-                merged[gaps, joint] = members[member][gaps, joint, :2]
+        joints, frames = np.divmod(np.flatnonzero(np.isnan(merged[..., 0].T)), len(merged))
+        if frames.size:
+            gaps = np.arange(len(frames))
+            by_rank = np.stack([member[frames, joints, :2] for member in members])[
+                np.array(self.ranking)[joints].T, gaps
+            ]
+            merged[frames, joints] = by_rank[np.isnan(by_rank[..., 0]).argmin(axis=0), gaps]
         return merged
 
     def describe(self, names: Sequence[str]) -> list[str]:

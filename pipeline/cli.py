@@ -35,14 +35,31 @@ def _items(text: str | None) -> list[str]:
 
 
 @app.command()
+def demo(
+    seeds: Annotated[int, Option(min=1, max=1000, help="Each more takes about as long again.")] = 1,
+    workspace: Folder = _DEFAULT,
+) -> None:
+    """Run every stage on the built-in studio, offline."""
+    from pipeline.stages.demo import demo
+
+    demo(_open(workspace), seeds)
+
+
+@app.command()
 def prepare(
     kind: Annotated[str, Argument(help="h36m, lab or studio.")],
     path: Annotated[Path | None, Argument(help="h36m: data_3d_h36m.npz. lab: the TOML file.")] = None,
     subjects: Annotated[str | None, Option(help="Keep only these subjects.")] = None,
     actions: Annotated[str | None, Option(help="Keep only these actions.")] = None,
-    motion: Annotated[Path | None, Option(help="studio: a folder with an .npz for each performer.")] = None,
+    motion: Annotated[Path | None, Option(help="studio: recorded motion, an .npz for each performer.")] = None,
     test_subjects: Annotated[str | None, Option(help="studio: the performers to hold out.")] = None,
-    seed: Annotated[int | None, Option(min=0, help="studio: decides the cameras and the split.")] = None,
+    seed: Annotated[int | None, Option(min=0, help="studio: decides people, motion and cameras.")] = None,
+    people: Annotated[int | None, Option(min=2, max=1000, help="studio: how many people.")] = None,
+    frames: Annotated[int | None, Option(min=1, max=100_000, help="studio: the length of each take.")] = None,
+    frame_rate: Annotated[
+        float | None, Option(min=1, max=1000, help="studio: by default 25, or 50 with --motion.")
+    ] = None,
+    no_video: Annotated[bool, Option("--no-video", help="studio: skip the rendering.")] = False,
     workspace: Folder = _DEFAULT,
 ) -> None:
     """Register the data set."""
@@ -50,7 +67,11 @@ def prepare(
     from pipeline.stages.prepare import prepare
 
     prepare(
-        _open(workspace), kind, Request(path, motion, _items(test_subjects), seed), _items(subjects), _items(actions)
+        _open(workspace),
+        kind,
+        Request(path, motion, _items(test_subjects), seed, people, frames, frame_rate, no_video),
+        _items(subjects),
+        _items(actions),
     )
 
 
@@ -79,6 +100,32 @@ def extract(
         _items(model), files, _items(name), detector, detector_weights, fine_tuned, flip, preview, device
     )
     extract(_open(workspace), options)
+
+
+@app.command()
+def finetune(
+    model: Annotated[str, Option(help="A ViTPose, PCT, MogaNet, TransPose or CPN.")] = "vitpose",
+    weights: Annotated[Path | None, Option(help="Start from these instead of the published weights.")] = None,
+    from_scratch: Annotated[bool, Option("--from-scratch", help="Start from random weights.")] = False,
+    epochs: Annotated[float | None, Option(help="The training's length. By default 5.")] = None,
+    steps: Annotated[int | None, Option(help="The same in steps.")] = None,
+    batch_size: Annotated[int | None, Option(help="By default 32.")] = None,
+    learning_rate: Annotated[float | None, Option(help="By default 1e-4; 4e-3 from scratch.")] = None,
+    seed: Annotated[int, Option(min=0)] = 0,
+    name: Annotated[str | None, Option(help="What to call the input. By default MODEL-finetuned.")] = None,
+    detector: Annotated[str | None, Option(help="As for `extract`.")] = None,
+    detector_weights: Annotated[Path | None, Option(help="As for `extract`.")] = None,
+    out: Annotated[Path | None, Option(help="Write the weights here, and extract nothing.")] = None,
+    device: Device = None,
+    workspace: Folder = _DEFAULT,
+) -> None:
+    """Train an estimator on the training subjects, then extract with it."""
+    from pipeline.stages.extract import ExtractOptions
+    from pipeline.stages.finetune import FinetuneOptions, finetune
+
+    schedule = {"epochs": epochs, "steps": steps, "batch_size": batch_size, "learning_rate": learning_rate}
+    extraction = ExtractOptions([], [], _items(name), detector, detector_weights, device=device)
+    finetune(_open(workspace), FinetuneOptions(model, weights, from_scratch, schedule, seed, out, extraction))
 
 
 @app.command("import")
@@ -117,7 +164,9 @@ def lift(
     recipe: Annotated[str | None, Option(help="quick (the default) or paper.")] = None,
     epochs: Annotated[float | None, Option(help="The length of each input's training.")] = None,
     steps: Annotated[int | None, Option(help="The same in steps.")] = None,
-    seeds: Annotated[int | None, Option(max=1000, help="How many. By default 3 under quick, 1 under paper.")] = None,
+    seeds: Annotated[
+        int | None, Option(min=1, max=1000, help="How many. By default 3 under quick, 1 under paper.")
+    ] = None,
     batch_size: Annotated[int | None, Option(help="In place of the recipe's.")] = None,
     learning_rate: Annotated[float | None, Option(help="In place of the recipe's.")] = None,
     init: Annotated[Path | None, Option(help="Start from these trained weights.")] = None,

@@ -21,7 +21,7 @@ class SubjectBoxes:
     def __init__(self, workspace: Workspace, detector: str | None, weights: Path | None, device: str | None) -> None:
         self._workspace, self._device = workspace, device
         self._detector: Detector | None = None
-        if detector == GROUND_TRUTH:
+        if detector == GROUND_TRUTH or (detector is None and workspace.dataset.record.synthetic):
             if weights:
                 raise UserError("`--detector gt` takes boxes from the ground truth, so it needs no --detector-weights.")
             self._spec, self.label = None, "the ground truth's"

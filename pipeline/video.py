@@ -81,7 +81,9 @@ def read_frames(path: Path) -> Iterator[np.ndarray]:
 def video_writer(path: Path, frame_rate: float) -> Iterator[Callable[[np.ndarray], None]]:
     """Yield a function that appends an RGB frame to an H.264 MP4."""
     with whole_file(path) as scratch, scratch.open("wb") as file, av.open(file, "w", format="mp4") as container:
-        stream = container.add_stream("libx264", Fraction(frame_rate).limit_denominator(1001), {"preset": "veryfast"})
+        stream = container.add_stream(
+            "libx264", Fraction(frame_rate).limit_denominator(1001), {"preset": "veryfast", "crf": "18"}
+        )
         assert isinstance(stream, av.VideoStream)
 
         def append(image: np.ndarray) -> None:

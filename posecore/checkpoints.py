@@ -8,14 +8,19 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
+from pydantic import BaseModel
 from safetensors import safe_open
+from safetensors.torch import save
 from torch import Tensor, nn
 
 from posecore.errors import UserError, listing, reading
+from posecore.files import whole_file
 
+Label = TypeVar("Label", bound=BaseModel)
+_LABEL_KEY = "liftbench"
 StateDict = dict[str, Tensor]
 Renames = Sequence[tuple[str, str]]
 """Regular expressions and their replacements, applied in order to each key."""
@@ -27,6 +32,13 @@ class Checkpoint:
     groups: dict[str, StateDict]
     """Each state dict by the entry that holds it; a bare one is under ""."""
     metadata: dict[str, str] = field(default_factory=dict)
+
+    def label(self, kind: type[Label]) -> Label | None:
+        """What one of our own checkpoints says about itself; None for anyone else's."""
+        if _LABEL_KEY not in self.metadata:
+            return None
+        with reading(self.path, "the weights of this kind of model"):
+            return kind.model_validate_json(self.metadata[_LABEL_KEY])
 
     def tensors(self, *entries: str) -> StateDict:
         """Return the first of `entries` that the file has, or else its bare state dict."""
@@ -88,6 +100,12 @@ def read_checkpoint(path: Path | str) -> Checkpoint:
     if not groups:
         raise UserError(f"{path} holds no state dict. Save the model's `state_dict()`, not the model itself.")
     return Checkpoint(path, groups)
+
+
+def save_tensors(tensors: StateDict, path: Path, label: BaseModel | None = None) -> None:
+    metadata = {_LABEL_KEY: label.model_dump_json()} if label else None
+    with whole_file(path) as scratch:
+        scratch.write_bytes(save({key: value.cpu().contiguous() for key, value in tensors.items()}, metadata))
 
 
 def _unpickle(path: Path, start: bytes) -> object:

@@ -70,7 +70,7 @@ class Comparison:
             notes.append(f"Test joints found: {', '.join(partial)}. Gaps were filled, and every frame was scored.")
         if both := [name for name in self.study.test_subjects if name in self.study.train_subjects]:
             notes.append(f"In both the training and the test split, so the errors are optimistic: {', '.join(both)}.")
-        return notes
+        return notes + ["The data is synthetic, so this table ranks no real model."] * self.study.synthetic
 
 
 def _columns(runs: list[RunSummary]) -> list[Column]:

@@ -37,3 +37,4 @@ class Study:
     test_subjects: list[str]
     inputs: list[InputSummary]
     runs: list[RunSummary]
+    synthetic: bool = False

@@ -1,6 +1,6 @@
 """Readers of data sets: each turns a user's files into sequences with ground truth."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from pkgutil import resolve_name
@@ -22,6 +22,10 @@ class Request:
     motion: Path | None = None
     test_subjects: Collection[str] = ()
     seed: int | None = None
+    people: int | None = None
+    frames: int | None = None
+    frame_rate: float | None = None
+    no_video: bool = False
 
 
 @dataclass
@@ -31,6 +35,9 @@ class Draft:
     name: str
     sources: list[Path] = field(default_factory=list)
     """The files that the ground truth came from. A change in one asks for `prepare` again."""
+    synthetic: bool = False
+    drawings: dict[str, Callable[[], Iterable[np.ndarray]]] = field(default_factory=dict)
+    """By a sequence's key, the frames of a video that is yet to be written."""
     notices: list[str] = field(default_factory=list)
     sequences: list[Sequence] = field(default_factory=list)
     motions: dict[str, np.ndarray] = field(default_factory=dict)
@@ -90,6 +97,10 @@ DATASETS = Registry(
     [
         DatasetKind("h36m", "pipeline.datasets.h36m:read"),
         DatasetKind("lab", "pipeline.datasets.lab:read"),
-        DatasetKind("studio", "pipeline.datasets.studio:read", ("motion", "test_subjects", "seed")),
+        DatasetKind(
+            "studio",
+            "pipeline.datasets.studio:read",
+            ("motion", "test_subjects", "seed", "people", "frames", "frame_rate", "no_video"),
+        ),
     ],
 )

@@ -1,119 +1,99 @@
-"""The studio: recorded motion before virtual cameras, split by performer."""
+"""The studio as a data set: procedural or recorded motion, split by subject."""
 
-import csv
-import re
-import zipfile
 import zlib
 from collections.abc import Collection
-from pathlib import Path
+from functools import partial
 
 import numpy as np
 
 from pipeline.datasets import Draft, Request
-from pipeline.datasets.virtual_cameras import random_camera
-from pipeline.formats.markers import METRES_PER_UNIT, is_human_thigh, thigh_length
-from pipeline.workspace.dataset import Split, has_ground_truth
-from posecore.errors import UserError, reading, unknown_name
-from posecore.pickles import read_npy
-from posecore.skeletons import H36M, H36M_PARENTS
+from pipeline.studio import cameras, motion, recorded
+from pipeline.studio.people import Person
+from pipeline.studio.render import render
+from pipeline.workspace.dataset import Split
+from posecore.cameras import Camera
+from posecore.errors import UserError, unknown_name
 
-FRAME_RATE = 50.0
+PEOPLE, FRAMES, FRAME_RATE = 7, 40, 25.0
 CAMERAS = 4
-SIZE_LIMIT = 2_000_000_000
-_TEST_SHARE = 0.2
-_LIMB_ENDS = H36M.indices(
-    [f"{side}_{part}" for side in ("left", "right") for part in ("knee", "ankle", "elbow", "wrist")]
-)
-Clips = dict[str, np.ndarray]
+FRAME_LIMIT = 2_000_000
+RECORDED_FRAME_RATE = 50.0
+
+
+def _random(seed: int, *names: str) -> np.random.Generator:
+    """Numbers that depend on these names alone, so that adding a person or a take changes no other."""
+    return np.random.default_rng([seed, *(zlib.crc32(name.encode()) for name in names)])
 
 
 def read(request: Request) -> Draft:
-    folder, seed = request.motion, request.seed or 0
-    if folder is None:
-        raise UserError("Give the studio its motion: `liftbench prepare studio --motion DIR`.")
-    files = sorted(folder.glob("[!.]*.[nN][pP][zZ]"))
-    if not files:
-        raise UserError(f"{folder} holds no .npz files. Give a folder with one for each performer, an array a clip.")
-    performers = {file.stem: _clips(file) for file in files}
-    for name in set(request.test_subjects) - performers.keys():
-        raise unknown_name("subject", name, performers)
-    held_out = request.test_subjects or _hold_out(folder, performers, seed)
-    index = folder / "index.csv"
-    actions = _actions(index) if index.exists() else {}
-    draft = Draft(f"studio ({folder.resolve().name})", [*files, index] if actions else files)
-    for subject, clips in performers.items():
-        split: Split = "test" if subject in held_out else "train"
-        for take, joints in clips.items():
-            random = np.random.default_rng([seed, zlib.crc32(f"{subject}/{take}".encode())])
-            cameras = [random_camera(f"cam{number + 1}", joints, random) for number in range(CAMERAS)]
-            draft.add(subject, take, actions.get((subject, take)) or take, split, joints, FRAME_RATE, cameras)
+    return _procedural(request) if request.motion is None else _recorded(request)
+
+
+def _procedural(request: Request) -> Draft:
+    seed, rate = request.seed or 0, request.frame_rate or FRAME_RATE
+    subjects, times = (
+        [f"P{number + 1}" for number in range(request.people or PEOPLE)],
+        np.arange(request.frames or FRAMES) / rate,
+    )
+    if len(subjects) * len(times) * len(motion.ACTIONS) * CAMERAS > FRAME_LIMIT:
+        raise UserError(f"That is more than the studio's limit of {FRAME_LIMIT:,} frames. Lower --people or --frames.")
+    held_out = _named(request.test_subjects, subjects) or subjects[-max(1, min(2, len(subjects) // 3)) :]
+    draft = Draft(f"the synthetic studio (seed {seed})", synthetic=True)
+    for subject in subjects:
+        person, rig = Person.random(_random(seed, subject)), cameras.rig(CAMERAS, _random(seed, subject, "rig"))
+        for action in motion.ACTIONS:
+            joints = motion.perform(person, action, times, _random(seed, subject, action))
+            _add(draft, request, subject, action, action, held_out, joints, rate, rig)
     return draft
 
 
-def _clips(file: Path) -> Clips:
-    with reading(file, "a performer's motion", SIZE_LIMIT), zipfile.ZipFile(file) as archive:
-        if sum(info.file_size for info in archive.infolist()) > SIZE_LIMIT:
-            raise UserError(f"{file} unpacks to more than the limit of {SIZE_LIMIT / 1e9:g} GB.")
-        clips = {
-            name.removesuffix(".npy"): np.array(read_npy(archive.open(name), SIZE_LIMIT), np.float64)
-            for name in sorted(archive.namelist())
-        }
-    if not clips:
-        raise UserError(f"{file} holds no clips. Remove it, or save an array for each clip in it.")
-    for name, joints in clips.items():
-        if joints.shape[1:] != (len(H36M), 3) or np.isinf(joints).any() or not has_ground_truth(joints).any():
-            raise UserError(f"{file}: '{name}' must hold poses as (frames, 17, 3); its shape is {joints.shape}.")
-        length = thigh_length(joints)
-        unit = next((metres for metres in METRES_PER_UNIT.values() if is_human_thigh(length * metres)), None)
-        if unit is None:
-            raise UserError(
-                f"{file}: a thigh in '{name}' is {length:.3g} long, which is human in none of m, cm and mm."
-            )
-        joints *= unit
-    trunk = np.nanmean(
-        np.concatenate([clip[:, H36M.joints.index("thorax")] - clip[:, 0] for clip in clips.values()]), 0
+def _recorded(request: Request) -> Draft:
+    assert request.motion is not None
+    if request.people or request.frames:
+        raise UserError(
+            "--people and --frames size the procedural motion. With --motion, use --subjects and --actions."
+        )
+    seed, rate, found = (
+        request.seed or 0,
+        request.frame_rate or RECORDED_FRAME_RATE,
+        recorded.read_folder(request.motion),
     )
-    if np.abs(trunk[:2]).max() > max(3 * trunk[2], 0) and abs(trunk[1]) > 0.15:
-        raise UserError(f"{file}: the trunk points along Y. The studio needs Z up: exchange the axes.")
-    return clips
+    held_out = _named(request.test_subjects, found.performers) or recorded.hold_out(
+        request.motion, found.performers, seed
+    )
+    draft = Draft(f"studio ({request.motion.resolve().name})", found.files)
+    for subject, clips in found.performers.items():
+        for take, joints in clips.items():
+            random = _random(seed, f"{subject}/{take}")
+            views = [cameras.random_camera(f"cam{number + 1}", joints, random) for number in range(CAMERAS)]
+            _add(
+                draft, request, subject, take, found.actions.get((subject, take)) or take, held_out, joints, rate, views
+            )
+    return draft
 
 
-def _hold_out(folder: Path, performers: dict[str, Clips], seed: int) -> Collection[str]:
-    """Choose test performers with about a fifth of the frames. Those who share one body stay on one side."""
-    bodies: list[tuple[np.ndarray, list[str]]] = []
-    for name, clips in performers.items():
-        joints = next(iter(clips.values()))
-        bones = joints[:, _LIMB_ENDS] - joints[:, np.array(H36M_PARENTS)[_LIMB_ENDS]]
-        lengths = np.nanmedian(np.linalg.norm(bones, axis=-1), axis=0)
-        twins = next((names for other, names in bodies if np.abs(other - lengths).max() < 0.002), None)
-        if twins is None:
-            bodies.append((lengths, [name]))
-        else:
-            twins.append(name)
-    groups = [names for _, names in bodies] if len(bodies) > 1 else [[name] for name in performers]
-    if len(groups) < 2:
-        raise UserError(f"{folder} has one performer, and a split needs two. Add another .npz file.")
-    frames = np.array([sum(len(clip) for name in names for clip in performers[name].values()) for names in groups])
-    chosen: list[int] = []
-    for index in np.random.default_rng(seed).permutation(len(groups)):
-        if frames[chosen].sum() + frames[index] <= _TEST_SHARE * frames.sum():
-            chosen.append(index)
-    return [name for index in chosen or [int(frames.argmin())] for name in groups[index]]
+def _named(names: Collection[str], subjects: Collection[str]) -> Collection[str]:
+    for name in set(names) - set(subjects):
+        raise unknown_name("subject", name, subjects)
+    return names
 
 
-def _actions(index: Path) -> dict[tuple[str, str], str]:
-    """Each clip's action: its description up to the first comma, slash or dash."""
-    with reading(index, "an index of clips", 100_000_000):
-        lines = index.read_text(encoding="utf-8-sig").splitlines(keepends=True)
-        wanted = ("performer", "clip", "description")
-        for start, line in enumerate(lines[:50]):
-            for separator in ",;\t|":
-                header = [cell.strip().lower() for cell in next(csv.reader([line], delimiter=separator), [])]
-                if set(wanted) <= set(header):
-                    rows = csv.DictReader(lines[start + 1 :], header, restval="", delimiter=separator)
-                    cells = ([row[column].strip() for column in wanted] for row in rows)
-                    return {
-                        (who, clip): re.split(r"[,/\n]|\s[-\u2013\u2014]\s", text)[0].strip().lower()
-                        for who, clip, text in cells
-                    }
-    raise UserError(f"{index} needs the columns performer, clip and description. Add them, or remove the file.")
+def _add(
+    draft: Draft,
+    request: Request,
+    subject: str,
+    take: str,
+    action: str,
+    held_out: Collection[str],
+    joints: np.ndarray,
+    frame_rate: float,
+    views: list[Camera],
+) -> None:
+    seed = request.seed or 0
+    split: Split = "test" if subject in held_out else "train"
+    draft.add(subject, take, action, split, joints, frame_rate, views)
+    if not request.no_video:
+        person = Person.random(_random(seed, subject))
+        for sequence in draft.sequences[-len(views) :]:
+            room = _random(seed, subject, take, sequence.camera.name)
+            draft.drawings[sequence.key] = partial(render, person, joints, sequence.camera, room)

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import torch
 
 from lifters import costs
-from lifters.recipes import Schedule
 from lifters.windows import training_starts
 from pipeline.lifting.plan import Plan
 from pipeline.workspace.dataset import Dataset
+from posecore.schedule import Schedule
 
 
 @dataclass(frozen=True)

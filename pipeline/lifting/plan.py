@@ -1,6 +1,5 @@
 """From `lift`'s options to the trainings and scorings that they mean."""
 
-import math
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
@@ -8,7 +7,7 @@ import torch
 
 from lifters import LIFTERS, LifterSpec, costs
 from lifters.network import Conventions, Lifter
-from lifters.recipes import RECIPE_SEEDS, Recipe, Schedule
+from lifters.recipes import RECIPE_SEEDS, Recipe
 from lifters.registry import MAIN_PAPER_LIFTERS
 from lifters.weights import lifter_of, load_lifter, new_lifter
 from pipeline.console import count, say
@@ -19,6 +18,7 @@ from pipeline.workspace.inputs import GROUND_TRUTH, Input
 from pipeline.workspace.provenance import FileStamp, Provenance
 from pipeline.workspace.runs import GIVEN, Run, RunRecord, TrainingFolder
 from posecore.errors import UserError, check_file, unknown_name
+from posecore.schedule import Schedule
 
 
 @dataclass(frozen=True)
@@ -79,6 +79,8 @@ def make_plans(workspace: Workspace, options: LiftOptions, device: torch.device)
     if file:
         check_file(file, "a lifter's weights")
     names = options.lifters or ([lifter_of(file).name] if file else MAIN_PAPER_LIFTERS)
+    if not file:
+        names = [dataset.model_name(name, [spec.name for spec in LIFTERS]) for name in names]
     specs = list({LIFTERS[name].name: LIFTERS[name] for name in names}.values())
     if file and len(specs) > 1:
         raise UserError(f"{file} holds one lifter. Give one --lifter with it.")
@@ -93,10 +95,6 @@ def _check_options(options: LiftOptions) -> None:
         flag, value = f"--{name.replace('_', '-')}", getattr(options, name)
         if value is not None and options.weights:
             raise UserError(f"--weights are scored as they are, so {flag} does not apply. To train them, use --init.")
-        if isinstance(value, int | float) and not 0 < value < math.inf:
-            raise UserError(f"{flag} must be above 0, not {value}.")
-    if options.epochs and options.steps:
-        raise UserError("--epochs and --steps both set the training's length. Give one of them.")
     if options.recipe not in (None, *RECIPE_SEEDS):
         raise unknown_name("recipe", str(options.recipe), RECIPE_SEEDS)
 
@@ -184,12 +182,12 @@ def _training_plan(
 
 
 def _recipe(recipe: Recipe, lifter: Lifter, options: LiftOptions, device: torch.device) -> Recipe:
-    batch_size = options.batch_size
-    if batch_size is None and recipe.fits_batch:
-        batch_size = costs.batch_that_fits(lifter, recipe.each_input.batch_size, device)
-    return recipe.adjusted(
-        epochs=options.epochs, steps=options.steps, batch_size=batch_size, learning_rate=options.learning_rate
+    recipe = recipe.adjusted(
+        epochs=options.epochs, steps=options.steps, batch_size=options.batch_size, learning_rate=options.learning_rate
     )
+    if options.batch_size is None and recipe.fits_batch:
+        return recipe.adjusted(batch_size=costs.batch_that_fits(lifter, recipe.each_input.batch_size, device))
+    return recipe
 
 
 def _length(schedule: Schedule) -> str:

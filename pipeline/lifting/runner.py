@@ -2,14 +2,13 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 
 import torch
 from filelock import FileLock
 from rich.progress import Progress
 
 from lifters.network import Lifter
-from lifters.recipes import Schedule
-from lifters.training import CurvePoint, DivergedError, train
 from lifters.weights import load_lifter, new_lifter, save_lifter, widened
 from lifters.windows import TrainingSet
 from pipeline.console import complain, say
@@ -17,13 +16,12 @@ from pipeline.lifting.data import training_set
 from pipeline.lifting.estimate import Estimate
 from pipeline.lifting.plan import Job, Plan
 from pipeline.lifting.scoring import score
+from pipeline.training import memory_advice, train_into
 from pipeline.workspace import Workspace
 from pipeline.workspace.inputs import GROUND_TRUTH, Input
 from pipeline.workspace.runs import TrainingFolder
-from posecore.devices import is_out_of_memory
 from posecore.errors import UserError
-from posecore.files import write_text
-from results.text import as_csv
+from posecore.schedule import Schedule
 
 
 class Runner:
@@ -73,23 +71,8 @@ class Runner:
         if folder.weights.exists():
             return
         data = self._training_set(lifter, input_)
-        try:
-            curve = train(
-                lifter,
-                data,
-                schedule,
-                seed,
-                folder.state,
-                self._stepper(seconds, schedule.total_steps(len(data)) * lifter.stages),
-            )
-        except DivergedError as error:
-            save_lifter(lifter, folder.last_good)
-            raise UserError(
-                f"{error}. The last good state is {folder.last_good}. Try a lower --learning-rate."
-            ) from error
-        write_text(folder.curve, as_csv(CurvePoint._fields, curve, ".6g"))
-        save_lifter(lifter, folder.weights)
-        folder.state.unlink()
+        on_step = self._stepper(seconds, schedule.total_steps(len(data)) * lifter.stages)
+        train_into(folder, lifter, data, schedule, seed, partial(save_lifter, lifter), on_step)
 
     def _training_set(self, lifter: Lifter, input_: Input) -> TrainingSet:
         """The seeds of one input follow each other, so its windows are read once."""
@@ -112,13 +95,10 @@ class Runner:
         self._progress.update(self._task, description=label)
         folder.folder.mkdir(parents=True, exist_ok=True)
         try:
-            with FileLock(folder.folder / ".lock"):
+            with FileLock(folder.folder / ".lock"), memory_advice(self._device):
                 yield
-        except (UserError, RuntimeError, MemoryError) as error:
-            if not isinstance(error, UserError) and not is_out_of_memory(error):
-                raise
-            cause = error if isinstance(error, UserError) else f"{self._device} ran out of memory. Lower --batch-size."
-            complain(f"{label} stopped: {cause}")
+        except UserError as error:
+            complain(f"{label} stopped: {error}")
             self.failed.append(label)
 
 

@@ -1,7 +1,7 @@
 """`extract`: run estimators over the videos, decoding each once for all of them."""
 
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,15 +9,16 @@ from pathlib import Path
 import numpy as np
 
 import estimators
-from estimators import Estimator, EstimatorSpec
+from estimators import ESTIMATORS, Estimator, EstimatorSpec
 from pipeline import video
 from pipeline.console import complain, count, progress_bar, say
+from pipeline.footage import require_videos, sequence_frames
 from pipeline.overlay import preview_frame
 from pipeline.stages.common import publish, say_accuracy
 from pipeline.subject_boxes import SubjectBoxes
 from pipeline.workspace import Workspace
-from pipeline.workspace.dataset import Sequence
-from pipeline.workspace.inputs import Input, InputRecord
+from pipeline.workspace.dataset import Dataset, Sequence
+from pipeline.workspace.inputs import GROUND_TRUTH, Input, InputRecord
 from pipeline.workspace.provenance import FileStamp, Provenance
 from pipeline.workspace.storage import file_name
 from posecore.errors import UserError, listing
@@ -48,10 +49,7 @@ class _Extraction:
 def extract(workspace: Workspace, options: ExtractOptions) -> None:
     dataset = workspace.fresh_dataset()
     models = _models(workspace, options)
-    if without := [sequence.name for sequence in dataset.sequences if sequence.video is None]:
-        raise UserError(
-            f"The data set has no video for {listing(without, 3)}. Use `liftbench import` for its keypoints."
-        )
+    require_videos(dataset.sequences)
     files = [spec.weights.file(spec.input_name, given) for spec, given, _ in models]
     subject = SubjectBoxes(workspace, options.detector, options.detector_weights, options.device)
     jobs = [
@@ -75,8 +73,12 @@ def extract(workspace: Workspace, options: ExtractOptions) -> None:
         say(f"Previews are in {workspace.folder / 'previews'}.")
 
 
+def find_estimator(dataset: Dataset, name: str, has_weights: bool) -> EstimatorSpec:
+    return estimators.find(name if has_weights else dataset.model_name(name, [spec.name for spec in ESTIMATORS]))
+
+
 def _models(workspace: Workspace, options: ExtractOptions) -> list[tuple[EstimatorSpec, Path | None, str]]:
-    specs = [estimators.find(name) for name in options.models]
+    specs = [find_estimator(workspace.dataset, name, bool(options.weights)) for name in options.models]
     shared_folder = len(options.weights) == 1 and options.weights[0].is_dir()
     weights: list[Path | None] = [*options.weights] * (len(specs) if shared_folder else 1) or [None] * len(specs)
     names = options.names or [spec.input_name for spec in specs]
@@ -95,18 +97,34 @@ def _load(
     estimator = estimators.load(spec.name, weights, options.device, options.flip)
     files = {"weights": FileStamp.of(weights)} | ({"config": FileStamp.of(spec.config)} if spec.config else {})
     settings = {"model": spec.input_name, "flip": options.flip, "boxes": subject.provenance.fingerprint}
+    tuned = _is_fine_tuned(workspace.dataset, estimator, weights, spec)
+    # Its training subjects must not turn into test subjects unnoticed, so any change of the data set makes it stale.
+    labels = {GROUND_TRUTH: workspace.fresh_input(GROUND_TRUTH).fingerprint} if tuned else {}
     record = InputRecord(
         name=name,
         kind="extracted",
         skeleton=estimator.skeleton,
         channels=3,
-        fine_tuned=options.fine_tuned,
+        fine_tuned=options.fine_tuned or tuned,
         boxes=subject.label,
         origin=f"{spec.input_name} from {files['weights'].label}{'' if options.flip else ', without the flip test'}",
-        provenance=Provenance.of("extract", settings=settings, files=files | subject.provenance.files),
+        provenance=Provenance.of("extract", settings=settings, inputs=labels, files=files | subject.provenance.files),
     )
     input_ = workspace.new_input(record)
     return _Extraction(estimator, input_, {sequence.key for sequence in input_.missing()})
+
+
+def _is_fine_tuned(dataset: Dataset, estimator: Estimator, weights: Path, spec: EstimatorSpec) -> bool:
+    """All that `finetune` makes is, but for a shipped miniature on people whom it never saw."""
+    if estimator.trained_on is None:
+        return False
+    name, subjects = estimator.trained_on
+    seen = set(subjects) & set(dataset.subjects("test")) - set(dataset.subjects("train"))
+    if name == dataset.name and seen:
+        raise UserError(
+            f"{weights} was trained on {listing(sorted(seen))}, now in the test split. Run `finetune` again."
+        )
+    return name == dataset.name or weights != spec.weights.bundled
 
 
 def _extract_all(
@@ -147,7 +165,7 @@ def _extract_one(
     with ExitStack() as stack:
         paths = [previews / file_name(job.input.name) / f"{file_name(sequence.name)}.mp4" for job in jobs if previews]
         writers = [stack.enter_context(video.video_writer(path, sequence.frame_rate)) for path in paths]
-        seen, start = subject.follow(sequence, _frames(sequence)), 0
+        seen, start = subject.follow(sequence, sequence_frames(sequence)), 0
         while batch := list(itertools.islice(seen, max(job.estimator.batch_size for job in jobs))):
             images, boxes = [image for image, _ in batch], np.stack([box for _, box in batch])
             span = slice(start, start := start + len(batch))
@@ -159,16 +177,3 @@ def _extract_one(
             advance(len(batch))
     for job, result in itertools.compress(zip(jobs, results, strict=True), running):
         job.input.write(sequence, result)
-
-
-def _frames(sequence: Sequence) -> Iterator[np.ndarray]:
-    """Exactly the sequence's frames: surplus video is cut from the end, and a shortfall is an error."""
-    assert sequence.video is not None
-    path, frames = sequence.video.path, 0
-    if sequence.video.has_changed():
-        raise UserError(f"{path} was cut or changed after `prepare`. Restore it, or run `liftbench prepare` again.")
-    for image in itertools.islice(video.read_frames(path), sequence.frames):
-        frames += 1
-        yield image
-    if frames < sequence.frames:
-        raise UserError(f"{path} has {frames} frames, but its ground truth has {sequence.frames}. Copy it again.")

@@ -74,4 +74,6 @@ def _study(workspace: Workspace, runs: list[Run]) -> Study:
         summaries.append(
             RunSummary(record.input, record.lifter, record.recipe, record.seed, record.training, record.remark, *scores)
         )
-    return Study(dataset.name, dataset.subjects("train"), dataset.subjects("test"), inputs, summaries)
+    return Study(
+        dataset.name, dataset.subjects("train"), dataset.subjects("test"), inputs, summaries, dataset.record.synthetic
+    )

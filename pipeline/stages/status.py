@@ -27,7 +27,7 @@ def status(workspace: Workspace) -> None:
     )
     _show_runs(workspace, [each.name for each in inputs])
     for folder in workspace.unfinished_trainings():
-        say(f"Unfinished; the `lift` command that began it resumes it: {folder}")
+        say(f"Unfinished; the command that began it resumes it: {folder}")
     for each in inputs:
         for folder in workspace.input_shelf(each.name).earlier:
             size = sum(path.stat().st_size for path in folder.iterdir())

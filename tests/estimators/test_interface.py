@@ -10,8 +10,8 @@ import torch
 import torchvision
 
 import estimators
-from estimators import ESTIMATORS, cpn, moganet, pct, transpose, vitpose
-from estimators.topdown import TopDown
+from estimators import ESTIMATORS
+from estimators.topdown import TopDown, new_network
 from posecore import UserError
 from tests.shared import ROOT
 
@@ -23,7 +23,7 @@ BOX = [10, 15, 70, 100]
 def test_each_declares_its_weights_and_refuses_foreign_ones(spec, tmp_path):
     weights = spec.weights
     assert weights.licence and weights.training_data
-    assert sum(map(bool, (weights.url, weights.hub, weights.page))) == 1
+    assert sum(map(bool, (weights.url, weights.hub, weights.page, weights.bundled))) == 1
     torch.save({"unrelated": torch.zeros(1)}, tmp_path / "other.pth")
     with pytest.raises(UserError, match=r"other\.pth"):
         estimators.load(spec.name, weights=tmp_path / "other.pth")
@@ -52,11 +52,9 @@ def test_family_names_mean_the_papers_variants():
     ],
 )
 def test_variants_without_a_parity_case_have_their_published_size(name, millions):
-    build = {"vitpose": vitpose.ViTPose, "moganet": moganet.MogaNet, "pct": pct.PCT}.get(name.split("-")[0])
     with torch.device("meta"):
-        settings = estimators.find(name).settings
-        network = build(**settings) if build else transpose.TransPose(256 * 192, **settings)
-    counted = [*network.parameters(), *([network.positions] if build is None else [])]
+        network = new_network(estimators.find(name))
+    counted = [*network.parameters(), *([network.positions] if name.startswith("transpose") else [])]
     # PCT's published count includes the tokenizer's encoder, which inference does not use.
     assert sum(map(torch.numel, counted)) / 1e6 == pytest.approx(millions, abs=3.1 if name == "pct-l" else 0.06)
 
@@ -138,7 +136,8 @@ def test_cpn_loads_its_ports_layout_and_places_a_peak_where_the_port_does(tmp_pa
         "final_predict": "refine_net.",
     }
     state = {
-        f"module.{prefixes.get(key.split('.')[0], '')}{key}": value for key, value in cpn.CPN().state_dict().items()
+        f"module.{prefixes.get(key.split('.')[0], '')}{key}": value
+        for key, value in new_network(estimators.find("cpn")).state_dict().items()
     }
     torch.save(
         {"state_dict": state | {"module.global_net.predict.0.0.weight": torch.zeros(1)}}, tmp_path / "cpn.pth.tar"

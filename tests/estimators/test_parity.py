@@ -7,7 +7,7 @@ import torch
 
 import estimators
 from estimators import decoding, moganet, transpose
-from estimators.topdown import Heatmaps
+from estimators.readouts import Heatmaps
 from tests.shared import shared
 
 CASES = [
@@ -41,7 +41,7 @@ def test_crop_network_and_keypoints(case, standin_file):
     assert np.abs(estimator.crop(images[:1], boxes[:1].astype(float))[0].astype(int) - their_crop).max() <= 1
 
     with torch.no_grad():
-        batch = estimator.normalise(their_crop[None])
+        batch = estimator.network.normalise(their_crop[None])
         raw = estimator.network(batch)[0].numpy()
         if family == "pct":
             np.testing.assert_allclose(raw[:, :2], expected["raw"], atol=0.01, rtol=0)
@@ -67,9 +67,9 @@ def test_crop_network_and_keypoints(case, standin_file):
     ("case", "readout"),
     [
         ("vitpose-b", Heatmaps(decoding.udp)),
-        ("moganet-t-256", moganet.READOUT),
-        ("moganet-b-384", moganet.READOUT),
-        ("transpose-h-a6", transpose.READOUT),
+        ("moganet-t-256", moganet.MogaNet.readout),
+        ("moganet-b-384", moganet.MogaNet.readout),
+        ("transpose-h-a6", transpose.TransPose.readout),
     ],
 )
 def test_decoding(case, readout):

@@ -71,3 +71,11 @@ def test_fast_motion_gets_more_detections():
     boxes, calls = follow([(subject, 0.9)])
     assert overlap(boxes, subject).min() > 0.7
     assert 11 < len(calls) < FRAMES
+
+
+def test_a_doubtful_box_adds_an_outstretched_arm_but_no_neighbour():
+    body, neighbour = [140, 60, 180, 180, 0.99], [200, 62, 240, 178, 0.99]
+    with_arm, around_both = [90, 61, 181, 180, 0.15], [140, 60, 241, 180, 0.2]
+    image = np.zeros((240, 320, 3), np.uint8)
+    ((_, box),) = follow_subject([image], lambda _: np.array([body, neighbour, with_arm, around_both]), 50)
+    assert box.tolist() == [90, 60, 180, 180]

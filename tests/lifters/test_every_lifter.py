@@ -10,12 +10,12 @@ import lifters
 from lifters import LIFTERS
 from lifters.network import Conventions
 from lifters.prediction import predict
-from lifters.recipes import Schedule
-from lifters.training import train
 from lifters.weights import save_lifter, widened
 from lifters.windows import TrainingSet, mirror
 from posecore import UserError
+from posecore.schedule import Schedule
 from posecore.skeletons import H36M
+from posecore.training import train
 from tests.synthetic import CAMERA, motion
 
 CPU = torch.device("cpu")

@@ -7,9 +7,9 @@ import torch
 import lifters
 from lifters import LIFTERS, costs
 from lifters.prediction import predict
-from lifters.recipes import Schedule
-from lifters.training import DivergedError, Trainer, train
 from lifters.windows import TrainingSet
+from posecore.schedule import Schedule
+from posecore.training import DivergedError, Trainer, train
 from tests.lifters.test_every_lifter import CPU, problem
 
 SCHEDULE = Schedule(batch_size=8, learning_rate=1e-3, weight_decay=0.01, steps=8, noise=0.02, clip_norm=1.0)
@@ -93,7 +93,7 @@ def test_an_epoch_of_the_papers_recipe_shows_each_frame_plain_and_mirrored(monke
     monkeypatch.setattr(
         data,
         "batch",
-        lambda *chosen: seen.extend(zip(*map(torch.Tensor.tolist, chosen), strict=True)) or batch(*chosen),
+        lambda *chosen: seen.extend(zip(*map(torch.Tensor.tolist, chosen[:2]), strict=True)) or batch(*chosen),
     )
     schedule = LIFTERS["poseformerv2"].recipes["paper"].adjusted(epochs=2, batch_size=20).each_input
     curve = train(lifter, data, schedule, 0)

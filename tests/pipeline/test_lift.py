@@ -209,7 +209,7 @@ def test_a_failing_run_says_what_to_change_and_the_others_go_on(h36m, monkeypatc
 
 def test_rule_7_a_killed_training_resumes_to_the_same_numbers(h36m):
     options = ["lift", "--lifter", "jointformer-mini", "--recipe", "paper", "--steps", "300", "--batch-size", "8"]
-    program = "import lifters.training as t, pipeline.cli as c; t.SAVE_SECONDS = 0.1; c.main()"
+    program = "import posecore.training as t, pipeline.cli as c; t.SAVE_SECONDS = 0.1; c.main()"
     with subprocess.Popen([sys.executable, "-c", program, *options, "--workspace", h36m.workspace]) as process:
         while not Workspace(h36m.workspace).unfinished_trainings():
             assert process.poll() is None

@@ -49,7 +49,7 @@ def write_performers(folder, scale=1.0, axes=(0, 1, 2)):
 
 def test_the_studio_is_seeded_and_finds_the_unit(cli, tmp_path):
     def pixels(scale, *options):
-        cli("prepare", "studio", "--motion", write_performers(tmp_path / "motion", scale), *options)
+        cli("prepare", "studio", "--no-video", "--motion", write_performers(tmp_path / "motion", scale), *options)
         dataset = Workspace(cli.workspace).dataset
         return np.stack([dataset.pixels(each) for each in dataset.sequences])
 
@@ -60,7 +60,7 @@ def test_the_studio_is_seeded_and_finds_the_unit(cli, tmp_path):
 
 
 def test_the_studio_on_the_cmu_motion(cli):
-    cli("prepare", "studio", "--motion", shared("data/cmu"))
+    cli("prepare", "studio", "--no-video", "--motion", shared("data/cmu"))
     dataset = Workspace(cli.workspace).dataset
     train, test = set(dataset.subjects("train")), set(dataset.subjects("test"))
     assert (len(train | test), train & test) == (19, set())

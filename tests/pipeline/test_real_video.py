@@ -44,7 +44,7 @@ def median_limb_error(cli, name):
 )
 def test_the_real_run(cli, take, tmp_path, models, base_steps, seeds):
     cmu = type(cli)(tmp_path / "cmu", cli.capsys)
-    cmu("prepare", "studio", "--motion", shared("data/cmu"), "--test-subjects", "cmu_003,cmu_009,cmu_086")
+    cmu("prepare", "studio", "--no-video", "--motion", shared("data/cmu"), "--test-subjects", "cmu_003,cmu_009,cmu_086")
     cmu("lift", "--lifter", "poseformerv2-mini", "--steps", base_steps, "--seeds", 1)
     (base,) = cmu.workspace.glob("bases/*/*/*/weights.safetensors")
 

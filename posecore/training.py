@@ -1,24 +1,39 @@
-"""The one trainer: seeded, resumable, and blind to the test subjects."""
+"""The one trainer of lifters and estimators: seeded and resumable."""
 
 import os
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple, Protocol
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from lifters.network import Lifter
-from lifters.recipes import Schedule
-from lifters.weights import save_tensors
-from lifters.windows import TrainingSet, with_noise
-from posecore.checkpoints import StateDict, read_checkpoint
+from posecore.checkpoints import StateDict, read_checkpoint, save_tensors
+from posecore.schedule import Schedule
 
 SAVE_SECONDS = 30.0
 """The most work that a kill can cost, beside one step."""
+
+
+class Trainable(nn.Module):
+    stages: ClassVar[int] = 1
+    """How many times the schedule is run; `stage` tells `loss` which one it is."""
+    stage: int = 0
+
+    def loss(self, inputs: Tensor, targets: Tensor, /) -> Tensor:
+        raise NotImplementedError
+
+
+class Samples(Protocol):
+    device: torch.device
+
+    def __len__(self) -> int: ...
+
+    def batch(self, indices: Tensor, mirrored: Tensor, noise: float = 0) -> tuple[Tensor, Tensor]:
+        """Return inputs and targets. What is random must come from torch, whose state is saved with the training."""
 
 
 class CurvePoint(NamedTuple):
@@ -31,28 +46,28 @@ class CurvePoint(NamedTuple):
 
 
 class DivergedError(Exception):
-    """The loss or the weights stopped being finite. The lifter has been put back to its last good state."""
+    """The loss or the weights stopped being finite. The network has been put back to its last good state."""
 
 
 def train(
-    lifter: Lifter,
-    data: TrainingSet,
+    network: Trainable,
+    data: Samples,
     schedule: Schedule,
     seed: int,
     state_file: Path | None = None,
     on_step: Callable[[int], None] = lambda done: None,
 ) -> list[CurvePoint]:
-    """Train `lifter` in place and return its learning curve.
+    """Train `network` in place and return its learning curve.
 
     Progress is kept in `state_file`; a call that finds it there goes on from it, and ends in the same numbers.
     """
     with _reproducible(seed, data.device):
-        trainer = Trainer(lifter, data, schedule, seed)
+        trainer = Trainer(network, data, schedule, seed)
         if state_file and state_file.exists():
             trainer.restore(read_checkpoint(state_file).tensors())
         good, saved_at = trainer.state(), time.monotonic()
         try:
-            while trainer.done < trainer.steps * lifter.stages:
+            while trainer.done < trainer.steps * network.stages:
                 trainer.step()
                 due = state_file is not None and time.monotonic() - saved_at >= SAVE_SECONDS
                 if trainer.at_curve_point() or due:
@@ -66,7 +81,7 @@ def train(
                     saved_at = time.monotonic()
                 on_step(trainer.done)
         finally:
-            lifter.eval()
+            network.eval()
             if state_file:
                 save_tensors(good, state_file)
     return trainer.curve
@@ -91,8 +106,8 @@ def _reproducible(seed: int, device: torch.device) -> Iterator[None]:
 class Trainer:
     """One training's state, and the step that advances it. A step reads nothing back from the device."""
 
-    def __init__(self, lifter: Lifter, data: TrainingSet, schedule: Schedule, seed: int) -> None:
-        self.lifter = lifter.to(data.device).train()
+    def __init__(self, network: Trainable, data: Samples, schedule: Schedule, seed: int) -> None:
+        self.network = network.to(data.device).train()
         self.data, self.schedule, self.seed = data, schedule, seed
         self.steps = schedule.total_steps(len(data))
         self.done = 0
@@ -103,12 +118,12 @@ class Trainer:
         self._loss_sum = torch.zeros((), device=data.device)
         self._shuffled: tuple[int, Tensor] | None = None
         self._optimizer = torch.optim.AdamW(
-            lifter.parameters(), weight_decay=schedule.weight_decay, amsgrad=schedule.amsgrad, fused=True
+            network.parameters(), weight_decay=schedule.weight_decay, amsgrad=schedule.amsgrad, fused=True
         )
 
     def step(self) -> None:
         schedule = self.schedule
-        self.lifter.stage, step = divmod(self.done, self.steps)
+        self.network.stage, step = divmod(self.done, self.steps)
         epoch, position = divmod(step * self._batch, self._epoch_size)
         rate = self._optimizer.param_groups[0]["lr"] = schedule.rate(step, self.steps, epoch)
         if schedule.final_batch_norm_momentum:
@@ -116,11 +131,10 @@ class Trainer:
         samples = self._order(epoch)[position : position + self._batch]
         if len(samples) < self._batch:  # A batch runs on into the next epoch, so that none is small.
             samples = torch.cat([samples, self._order(epoch + 1)[: self._batch - len(samples)]])
-        windows, targets = self.data.batch(samples // 2, samples % 2 == 1)
-        loss = self.lifter.loss(with_noise(windows, schedule.noise) if schedule.noise else windows, targets)
+        loss = self.network.loss(*self.data.batch(samples // 2, samples % 2 == 1, schedule.noise))
         loss.backward()
         if schedule.clip_norm:
-            nn.utils.clip_grad_norm_(self.lifter.parameters(), schedule.clip_norm, foreach=True)
+            nn.utils.clip_grad_norm_(self.network.parameters(), schedule.clip_norm, foreach=True)
         self._optimizer.step()
         self._optimizer.zero_grad()
         self._loss_sum += loss.detach()
@@ -128,18 +142,18 @@ class Trainer:
         if self.at_curve_point():
             mean = self._loss_sum.item() / (step % self._curve_interval + 1)
             epochs = (step + 1) * self._batch / self._epoch_size
-            self.curve.append(CurvePoint(self.lifter.stage + 1, step + 1, epochs, rate, mean))
+            self.curve.append(CurvePoint(self.network.stage + 1, step + 1, epochs, rate, mean))
             self._loss_sum.zero_()
 
     def at_curve_point(self) -> bool:
         return self.done % self.steps % self._curve_interval == 0
 
     def is_finite(self) -> bool:
-        values = [self._loss_sum, *(tensor.sum() for tensor in self.lifter.state_dict().values())]
+        values = [self._loss_sum, *(tensor.sum() for tensor in self.network.state_dict().values())]
         return bool(torch.stack(values).isfinite().all()) and (not self.curve or np.isfinite(self.curve[-1].loss))
 
     def _order(self, epoch: int) -> Tensor:
-        """An epoch's samples, each as twice its window's index, plus one if it is mirrored."""
+        """An epoch's samples, each as twice its index, plus one if it is mirrored."""
         if self._shuffled is None or self._shuffled[0] != epoch:
             random = np.random.default_rng([self.seed, epoch])
             order = random.permutation(self._epoch_size)
@@ -149,14 +163,14 @@ class Trainer:
         return self._shuffled[1]
 
     def _set_momentum(self, momentum: float) -> None:
-        for module in self.lifter.modules():
+        for module in self.network.modules():
             if isinstance(module, nn.BatchNorm1d):
                 module.momentum = momentum
 
     def state(self) -> StateDict:
         """A copy of everything that the remaining steps depend on."""
         device = self.data.device
-        state = {f"lifter/{key}": value for key, value in self.lifter.state_dict().items()}
+        state = {f"network/{key}": value for key, value in self.network.state_dict().items()}
         for index, moments in self._optimizer.state_dict()["state"].items():
             state |= {f"optimizer/{index}/{key}": value for key, value in moments.items()}
         state |= {
@@ -172,11 +186,11 @@ class Trainer:
         moments: dict[int, StateDict] = {}
         for key, value in state.items():
             match key.split("/"):
-                case ["lifter", name]:
+                case ["network", name]:
                     weights[name] = value
                 case ["optimizer", index, name]:
                     moments.setdefault(int(index), {})[name] = value.clone()
-        self.lifter.load_state_dict(weights)
+        self.network.load_state_dict(weights)
         self._optimizer.load_state_dict(self._optimizer.state_dict() | {"state": moments})
         self.done = int(state["done"])
         self._loss_sum.copy_(state["loss_sum"])

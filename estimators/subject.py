@@ -1,0 +1,118 @@
+"""Telling which of a frame's detections, (people, 5) as a box and a score, is the subject."""
+
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from posecore.boxes import centres, overlap, sizes
+
+_SURE_SCORE, _LOWEST_SCORE = 0.5, 0.3
+_TOUCHING, _SAME_PLACE = 0.05, 0.2
+_SAME_LOOK = 0.75
+
+
+class _Sighting(NamedTuple):
+    box: np.ndarray
+    colours: np.ndarray
+
+
+class Subject:
+    """Remembers where the subject and everyone else were, and how they looked."""
+
+    def __init__(self, hints: np.ndarray | None, horizon: int) -> None:
+        """The subject's velocity is trusted for `horizon` frames."""
+        self._hints, self._horizon = hints, horizon
+        self._last: _Sighting | None = None
+        self._seen_at, self._velocity = 0, np.zeros(2)
+        self._others: list[_Sighting] = []
+
+    def choose(self, frame: int, image: np.ndarray, found: np.ndarray) -> np.ndarray:
+        """Return the subject's box, or NaN."""
+        people, merit = found[found[:, 4] >= _LOWEST_SCORE], np.zeros(1)
+        if len(people) and self._hints is not None and not np.isnan(hint := self._hints[frame]).any():
+            merit = _agreement(people, hint) * (overlap(people, hint) >= _SAME_PLACE)
+        elif len(people):
+            merit = self._continuity(frame, image, people, self._last) if self._last else _aim(people, image)
+        return people[merit.argmax(), :4] if merit.max() > 0 else np.full(4, np.nan)
+
+    def _continuity(self, frame: int, image: np.ndarray, people: np.ndarray, last: _Sighting) -> np.ndarray:
+        """How well each person continues the subject; 0 for one who better continues someone else."""
+        expected = last.box + np.tile(self._velocity, 2) * min(frame - self._seen_at, self._horizon)
+        known = [_Sighting(expected, last.colours), *self._others]
+        colours = np.stack([_colours(image, box) for box in people[:, :4]])
+        merit = np.stack([_agreement(people, each.box) + 2 * colours @ each.colours for each in known])
+        plausible = (overlap(people, expected) >= _SAME_PLACE) | (colours @ last.colours >= _SAME_LOOK)
+        rival = merit[1:].max(axis=0, initial=0)  # Counts against a box that is partly on someone else.
+        return (merit[0] - rival / 2) * (plausible & (merit[0] >= rival))
+
+    def remember(self, frame: int, image: np.ndarray, found: np.ndarray, box: np.ndarray) -> None:
+        last, is_there = self._last, not np.isnan(box).any()
+        if not (last or is_there):
+            return
+        others = _other_people(found, box)
+        # Where two boxes overlap, each shows some of the other person, so their earlier colours are kept.
+        mixed = overlap(others, box) > _TOUCHING
+        if is_there:
+            self._last = _Sighting(box, last.colours if last and mixed.any() else _colours(image, box))
+            if last:  # Over a few frames, a box's jitter is larger than its motion, so those count for little.
+                elapsed = frame - self._seen_at
+                surprise = centres(box) - centres(last.box) - self._velocity * elapsed
+                self._velocity = self._velocity + surprise / max(elapsed, self._horizon)
+            self._seen_at = frame
+        before, self._others = self._others, []
+        for other, is_mixed in zip(others, mixed, strict=True):
+            earlier = max(before, key=lambda each: float(overlap(each.box, other)), default=None)
+            if not is_mixed:
+                self._others.append(_Sighting(other, _colours(image, other)))
+            elif earlier and overlap(earlier.box, other) > _TOUCHING:
+                self._others.append(_Sighting(other, earlier.colours))
+
+
+def _shared_sides(boxes: np.ndarray, box: np.ndarray) -> np.ndarray:
+    return np.abs(boxes[:, :4] - box) <= 0.05 * sizes(box).max()
+
+
+def _other_people(found: np.ndarray, box: np.ndarray) -> np.ndarray:
+    """A box that shares three sides with `box` is a second one on the same person."""
+    return found[(found[:, 4] >= _SURE_SCORE) & (_shared_sides(found, box).sum(axis=1) < 3), :4]
+
+
+def completed(box: np.ndarray, found: np.ndarray) -> np.ndarray:
+    """Grow `box` by the limb that only a second box on the same person includes, however doubtful that one is.
+
+    A second box whose fourth side is someone else's is around them both, and is ignored.
+    """
+    others, grown = _other_people(found, box), box
+    for second, shared in zip(found[:, :4], _shared_sides(found, box), strict=True):
+        if shared.sum() == 3 and not _shared_sides(others, second)[:, ~shared].any():
+            side = np.where(shared, box, second)
+            grown = np.append(np.minimum(grown[:2], side[:2]), np.maximum(grown[2:], side[2:]))
+    return grown
+
+
+def _agreement(people: np.ndarray, box: np.ndarray) -> np.ndarray:
+    """Side by side, so that a missed limb costs one side where it would halve the overlap. The score counts too."""
+    return np.exp(-np.abs(people[:, :4] - box) / (0.15 * sizes(box).max())).mean(axis=1) + 0.3 * people[:, 4]
+
+
+def _aim(people: np.ndarray, image: np.ndarray) -> np.ndarray:
+    """Higher for those nearer the picture's centre, measured in their own size; 0 for the small and the doubtful."""
+    extent = sizes(people).max(axis=1) * (people[:, 4] >= _SURE_SCORE)
+    distance = np.linalg.norm(centres(people) - np.array(image.shape[1::-1]) / 2, axis=1)
+    return np.where(extent >= extent.max() / 2, extent / (distance + 1), 0)
+
+
+def patch(image: np.ndarray, box: np.ndarray) -> np.ndarray:
+    """A small picture of what lies in `box`."""
+    x1, y1 = np.clip(box[:2].astype(int), 0, np.array(image.shape[1::-1]) - 1)
+    x2, y2 = np.maximum(box[2:].astype(int), (x1 + 1, y1 + 1))
+    step = max(1, min(x2 - x1, y2 - y1) // 64)
+    return cv2.resize(image[y1:y2:step, x1:x2:step], (16, 32), interpolation=cv2.INTER_AREA)
+
+
+def _colours(image: np.ndarray, box: np.ndarray) -> np.ndarray:
+    """The square root of the colour histogram of a box's middle, so that a dot product of two is their likeness."""
+    levels = patch(image, box)[4:28, 4:12].reshape(-1, 3) // 64
+    counts = np.bincount(levels @ np.array([16, 4, 1]), minlength=64)
+    return np.sqrt(counts / counts.sum())

@@ -1,0 +1,1 @@
+"""The studio: a data set of drawn people before virtual cameras, with exact joints."""

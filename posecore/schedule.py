@@ -1,0 +1,56 @@
+"""How long and how fast a network is trained."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+from posecore.errors import UserError
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """One run of AdamW. It lasts `steps` if given, and otherwise `epochs` but at least `min_steps`."""
+
+    batch_size: int
+    learning_rate: float
+    weight_decay: float
+    epochs: float = 1
+    steps: int | None = None
+    min_steps: int = 1
+    epoch_decay: float | None = None
+    """The learning rate's factor per epoch; None for a cosine to zero."""
+    warmup: float = 0
+    """The share of the steps over which the learning rate rises."""
+    both_mirrors: bool = False
+    """Whether an epoch shows each sample plain and mirrored, rather than one of the two at random."""
+    clip_norm: float | None = None
+    amsgrad: bool = False
+    final_batch_norm_momentum: float | None = None
+    noise: float = 0
+    """The strength of the random changes that the data makes to each sample."""
+
+    def epoch_size(self, samples: int) -> int:
+        return samples * (2 if self.both_mirrors else 1)
+
+    def batch(self, samples: int) -> int:
+        return min(self.batch_size, self.epoch_size(samples))
+
+    def total_steps(self, samples: int) -> int:
+        by_epochs = math.ceil(self.epochs * self.epoch_size(samples) / self.batch(samples))
+        return self.steps or max(by_epochs, self.min_steps)
+
+    def rate(self, step: int, steps: int, epoch: int) -> float:
+        """The learning rate at `step` of `steps`, both counted like `epoch` from 0."""
+        rise = min(1, (step + 1) / (self.warmup * steps)) if self.warmup else 1
+        fall = (1 + math.cos(math.pi * step / steps)) / 2 if self.epoch_decay is None else self.epoch_decay**epoch
+        return self.learning_rate * rise * fall
+
+    def adjusted(self, **settings: Any) -> "Schedule":
+        """Return the schedule with each setting that is not None in place of its own."""
+        given = {name: value for name, value in settings.items() if value is not None}
+        for name, value in given.items():
+            if not 0 < value < math.inf:
+                raise UserError(f"--{name.replace('_', '-')} must be above 0, not {value}.")
+        if "epochs" in given and "steps" in given:
+            raise UserError("--epochs and --steps both set the training's length. Give one of them.")
+        return replace(self, **({"steps": None, "min_steps": 1} | given if "epochs" in given else given))
