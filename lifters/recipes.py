@@ -68,5 +68,5 @@ JOINTFORMER = _recipes(_JOINTFORMER, learning_rate=5e-4)
 VIDEOPOSE3D = _recipes(_VIDEOPOSE3D, batch_size=256, learning_rate=5e-4)
 # Miniatures are for a CPU, so their `quick` takes the same time on a data set of any size.
 POSEFORMERV2_MINI = _recipes(_POSEFORMERV2, steps=300, batch_size=128, learning_rate=1e-3)
-MOTIONAGFORMER_MINI = _recipes(_MOTIONAGFORMER, steps=150, batch_size=8, learning_rate=3e-3)
-JOINTFORMER_MINI = _recipes(_JOINTFORMER, steps=300, batch_size=64, learning_rate=1e-3)
+MOTIONAGFORMER_MINI = _recipes(_MOTIONAGFORMER, steps=150, batch_size=8, learning_rate=8e-3)
+JOINTFORMER_MINI = _recipes(_JOINTFORMER, steps=300, batch_size=64, learning_rate=3e-3)

@@ -60,7 +60,9 @@ LIFTERS = Registry(
         _jointformer("-width-128", width=128),
         _jointformer("-width-256", width=256),
         _jointformer("-linear", shared_embedding=False),
-        _jointformer("-mini", recipes.JOINTFORMER_MINI, depth=2, width=32, heads=2, head_width=32, hidden=64),
+        _jointformer(
+            "-mini", recipes.JOINTFORMER_MINI, depth=2, width=32, heads=2, head_width=32, hidden=64, head_dropout=0
+        ),
         LifterSpec("videopose3d", "lifters.videopose3d:VideoPose3D", recipes.VIDEOPOSE3D),
     ],
     aliases={"motionagformer": "motionagformer-b", "poseformerv2-concat": "poseformerv2"},
