@@ -45,6 +45,8 @@ def test_it_learns_a_small_problem(name):
     before = error()
     rate = 3e-4 if name.startswith(("poseformerv2", "jointformer")) and "mini" not in name else 3e-3
     schedule = Schedule(batch_size=4, learning_rate=rate, weight_decay=0, steps=30, warmup=0.1)
+    if name == "videopose3d":  # Its batch statistics and dropout need more samples.
+        schedule = replace(schedule, batch_size=8, steps=100, learning_rate=1e-2)
     curve = train(lifter, TrainingSet([(keypoints, poses)], lifter, CPU), schedule, seed=0)
     assert curve[-1].loss < curve[0].loss
     assert error() < 0.6 * before
