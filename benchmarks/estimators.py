@@ -44,7 +44,7 @@ def vitpose(repo):
 def pct(repo):
     registry = ("mmpose", "mmpose.models.builder", "mmcv", "mmcv.utils", "utils", "utils.ckpt_load")
     config = {}
-    exec((repo / "configs/pct_base_classifier.py").read_text(), config)
+    exec((repo / "configs/pct_base_classifier.py").read_text().partition("train_pipeline")[0], config)
     settings = {key: value for key, value in config["model"]["backbone"].items() if key != "type"}
     return module_at(repo / "models/pct_swin_v2.py", registry).SwinV2TransformerRPE2FC(
         **settings | {"use_checkpoint": False}

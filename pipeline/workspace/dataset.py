@@ -1,0 +1,118 @@
+"""The data set: its sequences, and their ground truth."""
+
+from collections.abc import Collection
+from functools import cached_property
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+
+from pipeline.workspace.provenance import FileStamp
+from pipeline.workspace.storage import Record, digest, read_array
+from posecore.cameras import Camera
+from posecore.errors import UserError
+from posecore.series import fill_gaps
+from posecore.skeletons import H36M
+
+Split = Literal["train", "test"]
+
+
+class Sequence(Record):
+    """A take seen by one camera. Frame i is the video's frame i."""
+
+    subject: str
+    take: str
+    action: str
+    split: Split
+    camera: Camera
+    frame_rate: float
+    frames: int
+    motion: str
+    """The fingerprint of the world joints, (frames, 17, 3) in metres."""
+    video: FileStamp | None = None
+
+    @property
+    def name(self) -> str:
+        return f"{self.subject}/{self.take}/{self.camera.name}"
+
+    @cached_property
+    def key(self) -> str:
+        """Names this sequence's keypoints. It leaves out split and action, so changing those keeps what was extracted."""
+        video = self.video and self.video.sha256
+        return digest(self.name, self.camera.model_dump(), self.frame_rate, self.motion, video)
+
+
+class DatasetRecord(Record):
+    name: str
+    kind: str
+    synthetic: bool = False
+    """The procedural studio, on which a family's bare name means its miniature."""
+    sources: list[FileStamp]
+    sequences: list[Sequence]
+
+
+class Dataset:
+    def __init__(self, record: DatasetRecord, motion_folder: Path) -> None:
+        self.record = record
+        self.name, self.sequences = record.name, record.sequences
+        self._motion_folder = motion_folder
+
+    @cached_property
+    def fingerprint(self) -> str:
+        return digest([(sequence.key, sequence.action, sequence.split) for sequence in self.sequences])
+
+    def split(self, split: Split) -> list[Sequence]:
+        return [sequence for sequence in self.sequences if sequence.split == split]
+
+    def subjects(self, split: Split) -> list[str]:
+        return list(dict.fromkeys(sequence.subject for sequence in self.split(split)))
+
+    def require(self, split: Split, purpose: str) -> None:
+        if not self.split(split):
+            raise UserError(
+                f"The data set '{self.name}' has no {split} split, which {purpose} needs. "
+                f"Run `liftbench prepare` again with {split} subjects."
+            )
+
+    def model_name(self, name: str, miniatures: Collection[str]) -> str:
+        """What a model's name means here, given the names that exist."""
+        miniature = f"{name.lower()}-mini"
+        return miniature if self.record.synthetic and miniature in miniatures else name
+
+    def motion_file(self, sequence: Sequence) -> Path:
+        return self._motion_folder / f"{sequence.motion}.npy"
+
+    def joints(self, sequence: Sequence) -> np.ndarray:
+        """Camera-space joints, (frames, 17, 3) in metres; NaN where a marker was hidden."""
+        return sequence.camera.world_to_camera(read_array(self.motion_file(sequence)))
+
+    def poses(self, sequence: Sequence) -> np.ndarray:
+        """What lifters predict: the joints measured from the pelvis."""
+        joints = self.joints(sequence)
+        return joints - joints[:, :1]
+
+    def pixels(self, sequence: Sequence) -> np.ndarray:
+        """The projected ground truth, (frames, 17, 2)."""
+        return sequence.camera.camera_to_pixels(self.joints(sequence))
+
+    def filled(self, pixels: np.ndarray, sequence: Sequence) -> np.ndarray:
+        """Fill the gaps of (frames, 17, 2 * members) pixels, so that missing a frame never helps an input."""
+        fallback = np.zeros(pixels.shape[1:], pixels.dtype)
+        if np.isnan(pixels).all(axis=0).any():
+            fallback[:] = np.tile(sequence.camera.screen_to_pixels(self._mean_training_pose), pixels.shape[-1] // 2)
+        return fill_gaps(pixels, fallback)
+
+    @cached_property
+    def _mean_training_pose(self) -> np.ndarray:
+        """In screen units, and the same for every input. Without training frames it is the picture's centre."""
+        total, frames = np.zeros((len(H36M), 2)), 0
+        for sequence in self.split("train"):
+            screen = sequence.camera.pixels_to_screen(self.pixels(sequence))
+            screen = screen[has_ground_truth(screen)]
+            total, frames = total + screen.sum(axis=0, dtype=np.float64), frames + len(screen)
+        return total / max(frames, 1)
+
+
+def has_ground_truth(joints: np.ndarray) -> np.ndarray:
+    """Which frames of (frames, 17, ...) have every joint. Only those are trained on and scored."""
+    return ~np.isnan(joints).any(axis=(1, 2))

@@ -1,0 +1,81 @@
+"""How records, arrays and versions lie on disk."""
+
+import hashlib
+import json
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict
+
+from posecore.errors import reading
+from posecore.files import whole_file, write_text
+
+_KIND = "a workspace's file"
+
+
+class Record(BaseModel):
+    """A JSON file of the workspace, or a part of one."""
+
+    model_config = ConfigDict(frozen=True)
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        with reading(path, _KIND):
+            return cls.model_validate_json(path.read_bytes())
+
+    def write(self, path: Path) -> None:
+        write_text(path, self.model_dump_json(indent=1) + "\n")
+
+
+def read_array(path: Path) -> np.ndarray:
+    with reading(path, _KIND):
+        return np.load(path, allow_pickle=False)
+
+
+def write_array(path: Path, array: np.ndarray) -> None:
+    with whole_file(path) as scratch, scratch.open("wb") as file:
+        np.save(file, array, allow_pickle=False)
+
+
+def digest(*parts: object) -> str:
+    """A short fingerprint of JSON values and arrays."""
+    hashed = hashlib.sha256()
+    for part in parts:
+        if isinstance(part, np.ndarray):
+            hashed.update(f"{part.dtype}{part.shape}".encode())
+            hashed.update(part.tobytes("F"))
+        else:
+            hashed.update(json.dumps(part, sort_keys=True).encode())
+    return hashed.hexdigest()[:20]
+
+
+def file_name(name: str) -> str:
+    """A name that is safe on any file system, and differs for names that differ, if only in letter case."""
+    plain = re.sub(r"[^a-z0-9_-]+", "-", name.lower()).strip("-")[:60]
+    return plain if plain == name else f"{plain or 'x'}.{digest(name)[:8]}"
+
+
+@dataclass(frozen=True)
+class Shelf:
+    """The versions of one named thing, each in a folder named by its fingerprint.
+
+    A version is written beside the others and then made current, so that a change is one rename and deletes nothing.
+    """
+
+    folder: Path
+
+    @property
+    def current(self) -> Path | None:
+        pointer = self.folder / "current"
+        return self.folder / pointer.read_text().strip() if pointer.exists() else None
+
+    def make_current(self, version: Path) -> None:
+        if self.current != version:
+            write_text(self.folder / "current", version.name + "\n")
+
+    @property
+    def earlier(self) -> list[Path]:
+        return sorted(path for path in self.folder.glob("*") if path.is_dir() and path != self.current)
