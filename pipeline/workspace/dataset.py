@@ -37,7 +37,7 @@ class Sequence(Record):
 
     @cached_property
     def key(self) -> str:
-        """Names this sequence's keypoints. It leaves out split and action, so changing those keeps what was extracted."""
+        """Names this sequence's keypoints. Split and action are left out, so changing them keeps the work."""
         video = self.video and self.video.sha256
         return digest(self.name, self.camera.model_dump(), self.frame_rate, self.motion, video)
 

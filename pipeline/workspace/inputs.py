@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Literal
 
 import numpy as np
-from pydantic import JsonValue
+from pydantic import Field, JsonValue
 
 from pipeline.workspace.dataset import Dataset, Sequence, Split, has_ground_truth
 from pipeline.workspace.provenance import Provenance
@@ -27,7 +27,7 @@ class InputRecord(Record):
     """The detector whose boxes the estimator saw."""
     origin: str
     """One line for people: the weights, the file or the members."""
-    fitted: dict[str, JsonValue] = {}
+    fitted: dict[str, JsonValue] = Field(default_factory=dict)
     """What a merge learned from the training frames."""
     provenance: Provenance | None
 

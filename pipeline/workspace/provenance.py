@@ -5,7 +5,7 @@ from functools import cache
 from pathlib import Path
 from typing import Self
 
-from pydantic import JsonValue
+from pydantic import Field, JsonValue
 
 from pipeline.workspace.storage import Record, digest
 from posecore.files import sha256
@@ -52,11 +52,11 @@ class FileStamp(Record):
 class Provenance(Record):
     stage: str
     revision: int
-    settings: dict[str, JsonValue] = {}
-    inputs: dict[str, str] = {}
+    settings: dict[str, JsonValue] = Field(default_factory=dict)
+    inputs: dict[str, str] = Field(default_factory=dict)
     """The fingerprint of each input that was read."""
-    files: dict[str, FileStamp] = {}
-    versions: dict[str, str] = {}
+    files: dict[str, FileStamp] = Field(default_factory=dict)
+    versions: dict[str, str] = Field(default_factory=dict)
     """For the record only: a library's upgrade does not throw days of work away."""
 
     @classmethod

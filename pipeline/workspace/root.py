@@ -153,8 +153,11 @@ class Workspace:
     def publish(self, input_: Input) -> None:
         """Make this version the one that its name means."""
         record, path = input_.record, input_.folder / "input.json"
-        if path.exists() and record.provenance and (made := InputRecord.read(path).provenance):
-            record = record.model_copy(update={"provenance": made.with_files_of(record.provenance)})
+        if path.exists() and record.provenance and (made := InputRecord.read(path)).provenance:
+            # Resuming without --fine-tuned must not lose the mark.
+            marked = record.fine_tuned or (record.kind == "extracted" and made.fine_tuned)
+            provenance = made.provenance.with_files_of(record.provenance)
+            record = record.model_copy(update={"provenance": provenance, "fine_tuned": marked})
         record.write(path)
         self.input_shelf(input_.name).make_current(input_.folder)
 

@@ -125,6 +125,13 @@ def test_other_weights_or_another_detector_are_recomputed_but_another_split_is_n
     assert len(decoded) == 6
 
 
+def test_rule_5_a_second_run_keeps_the_fine_tuned_mark(cli, tmp_path, corner):
+    cli("prepare", "lab", write_lab(tmp_path / "lab", frames=3))
+    cli(*corner, "--fine-tuned")
+    cli(*corner)
+    assert Workspace(cli.workspace).fresh_input("corner").record.fine_tuned
+
+
 def test_a_bad_video_is_reported_and_the_rest_go_on(cli, tmp_path, corner, decoded):
     cli("prepare", "lab", write_lab(tmp_path / "lab", takes=3))
     bad = tmp_path / "lab/take1.mp4"
