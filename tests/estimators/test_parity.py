@@ -51,14 +51,14 @@ def test_crop_network_and_keypoints(case, standin_file):
             np.testing.assert_allclose(raw, expected["raw"], atol=2e-5 * unit, rtol=0)
 
     for estimator.flip, suffix in ((True, ""), (False, "_noflip")):
-        ours = np.concatenate([estimator(images[0], boxes[:1]), estimator(images[1], boxes[1:])])
+        ours = estimator.estimate(images, boxes)
         theirs = expected[f"keypoints{suffix}"]
         sure = (
-            np.ones((3, 17), bool)
+            np.ones(theirs.shape[:2], bool)
             if family == "pct"
             else expected[f"stable{suffix}"] & (expected[f"margin{suffix}"] > 0.01)
         )
-        assert sure.sum() > 10
+        assert sure.mean() > 0.2
         np.testing.assert_allclose(ours[sure, :2], theirs[sure, :2], atol=PIXEL_TOLERANCE[family], rtol=0)
         np.testing.assert_allclose(ours[..., 2], theirs[..., 2], atol=1e-3, rtol=0)
 
