@@ -73,7 +73,7 @@ def _blazepose(size: str) -> EstimatorSpec:
 
 def _cpn() -> EstimatorSpec:
     page = "COCO.res50.256x192.CPN in the README of https://github.com/GengDavid/pytorch-cpn"
-    weights = Weights("GPL-3.0", "COCO", page=page, file_name="CPN50_256x192.pth.tar")
+    weights = Weights("GPL-3.0", "COCO", page=page)
     grey = red, green, blue = 122.7717, 115.9465, 102.9801
     framing = Framing(192, 256, "resize", (1.2, 1.3), (red / 255, green / 255, blue / 255), (1, 1, 1), outside=grey)
     return _top_down("cpn", weights, framing, {})

@@ -54,7 +54,7 @@ class Weights:
             return downloads.hub_files(self.hub) / HUB_WEIGHTS_FILE
         if self.url:
             return downloads.download(self.url, self.sha256_prefix)
-        where = f" Fetch {self.file_name} from {self.page} ." if self.page else ""
+        where = f" Fetch {self.file_name or 'them'} from {self.page} ." if self.page else ""
         raise UserError(f"The weights of {model} have no direct link.{where} Give the file with --weights.")
 
 
