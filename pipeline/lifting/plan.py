@@ -13,6 +13,7 @@ from lifters.weights import lifter_of, load_lifter, new_lifter
 from pipeline.console import count, say
 from pipeline.lifting.data import usual_frame_rate
 from pipeline.lifting.scoring import SCREEN_OUTPUT_REMARK
+from pipeline.selection import usable
 from pipeline.workspace import Workspace
 from pipeline.workspace.inputs import GROUND_TRUTH, Input
 from pipeline.workspace.provenance import FileStamp, Provenance
@@ -102,13 +103,7 @@ def _check_options(options: LiftOptions) -> None:
 def _inputs(workspace: Workspace, names: list[str]) -> list[Input]:
     if names:
         return [workspace.fresh_input(name) for name in dict.fromkeys(names)]
-    usable = []
-    for each in workspace.inputs():
-        if problem := workspace.input_problem(each):
-            say(f"Leaving out '{each.name}', which is {problem}.")
-        else:
-            usable.append(each)
-    return usable
+    return usable(workspace.inputs(), workspace.input_problem)
 
 
 def _fitting(inputs: list[Input], lifter: Lifter, file: Path, options: LiftOptions) -> list[Input]:

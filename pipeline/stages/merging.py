@@ -7,6 +7,7 @@ import numpy as np
 
 from merge import STRATEGIES, Training
 from pipeline.console import progress_bar, say
+from pipeline.selection import usable
 from pipeline.stages.common import publish
 from pipeline.workspace import Workspace
 from pipeline.workspace import dataset as data
@@ -79,15 +80,10 @@ def _comes_from(workspace: Workspace, input_: Input, name: str) -> bool:
 def _best_estimators(workspace: Workspace) -> list[Input]:
     """The default members, best on the training frames first."""
     estimators = [each for each in workspace.inputs() if each.record.kind in ("extracted", "imported")]
-    usable = []
-    for each in estimators:
-        if problem := "fine-tuned" if each.record.fine_tuned else workspace.input_problem(each):
-            say(f"Leaving out '{each.name}', which is {problem}.")
-        else:
-            usable.append(each)
-    if len(usable) < 2:
+    members = usable(estimators, lambda each: "fine-tuned" if each.record.fine_tuned else workspace.input_problem(each))
+    if len(members) < 2:
         raise UserError(
-            f"A merge needs two or more members, and the workspace has {len(usable)} to choose from. Run `liftbench "
+            f"A merge needs two or more members, and the workspace has {len(members)} to choose from. Run `liftbench "
             "extract` or `liftbench import`, or give --members: gt, merges and fine-tuned inputs are never chosen."
         )
-    return sorted(usable, key=lambda each: each.errors_2d("train").mean())
+    return sorted(members, key=lambda each: each.errors_2d("train").mean())
