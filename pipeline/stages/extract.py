@@ -1,26 +1,19 @@
-"""`extract`: run estimators over the videos, decoding each once for all of them."""
+"""`extract`: run estimators over the videos."""
 
-import itertools
-from collections.abc import Callable
-from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import numpy as np
-
 import estimators
 from estimators import ESTIMATORS, Estimator, EstimatorSpec
-from pipeline import video
 from pipeline.console import complain, count, progress_bar, say
-from pipeline.footage import require_videos, sequence_frames
-from pipeline.overlay import preview_frame
+from pipeline.extraction import Extraction, extract_sequence
+from pipeline.footage import require_videos
 from pipeline.stages.common import publish, say_accuracy
 from pipeline.subject_boxes import SubjectBoxes
 from pipeline.workspace import Workspace
 from pipeline.workspace.dataset import Dataset, Sequence
-from pipeline.workspace.inputs import GROUND_TRUTH, Input, InputRecord
+from pipeline.workspace.inputs import GROUND_TRUTH, InputRecord
 from pipeline.workspace.provenance import FileStamp, Provenance
-from pipeline.workspace.storage import file_name
 from posecore.errors import UserError, listing
 
 
@@ -36,14 +29,6 @@ class ExtractOptions:
     flip: bool = True
     preview: bool = False
     device: str | None = None
-
-
-@dataclass(frozen=True)
-class _Extraction:
-    estimator: Estimator
-    input: Input
-    missing: set[str]
-    """The keys of the sequences still to do."""
 
 
 def extract(workspace: Workspace, options: ExtractOptions) -> None:
@@ -93,7 +78,7 @@ def _models(workspace: Workspace, options: ExtractOptions) -> list[tuple[Estimat
 
 def _load(
     workspace: Workspace, spec: EstimatorSpec, weights: Path, name: str, subject: SubjectBoxes, options: ExtractOptions
-) -> _Extraction:
+) -> Extraction:
     estimator = estimators.load(spec.name, weights, options.device, options.flip)
     files = {"weights": FileStamp.of(weights)} | ({"config": FileStamp.of(spec.config)} if spec.config else {})
     settings = {"model": spec.input_name, "flip": options.flip, "boxes": subject.provenance.fingerprint}
@@ -111,7 +96,7 @@ def _load(
         provenance=Provenance.of("extract", settings=settings, inputs=labels, files=files | subject.provenance.files),
     )
     input_ = workspace.new_input(record)
-    return _Extraction(estimator, input_, {sequence.key for sequence in input_.missing()})
+    return Extraction(estimator, input_, {sequence.key for sequence in input_.missing()})
 
 
 def _is_fine_tuned(dataset: Dataset, estimator: Estimator, weights: Path, spec: EstimatorSpec) -> bool:
@@ -128,7 +113,7 @@ def _is_fine_tuned(dataset: Dataset, estimator: Estimator, weights: Path, spec: 
 
 
 def _extract_all(
-    workspace: Workspace, todo: list[Sequence], jobs: list[_Extraction], subject: SubjectBoxes, preview: bool
+    workspace: Workspace, todo: list[Sequence], jobs: list[Extraction], subject: SubjectBoxes, preview: bool
 ) -> list[str]:
     """Return the names of the videos that failed."""
     failed = []
@@ -139,7 +124,7 @@ def _extract_all(
             progress.update(task, description=sequence.name)
             try:
                 previews = workspace.folder / "previews" if preview else None
-                _extract_one(sequence, jobs, subject, previews, lambda frames: progress.advance(task, frames))
+                extract_sequence(sequence, jobs, subject, previews, lambda frames: progress.advance(task, frames))
             except UserError as error:
                 complain(str(error))
                 failed.append(sequence.video.path.name)
@@ -148,32 +133,3 @@ def _extract_all(
                 if workspace.input_shelf(job.input.name).current != job.input.folder:
                     publish(workspace, job.input)
     return failed
-
-
-def _extract_one(
-    sequence: Sequence,
-    jobs: list[_Extraction],
-    subject: SubjectBoxes,
-    previews: Path | None,
-    advance: Callable[[int], None],
-) -> None:
-    running = [sequence.key in job.missing for job in jobs]
-    results = [
-        np.empty((sequence.frames, len(job.estimator.skeleton), 3), np.float32) if runs else job.input.read(sequence)
-        for job, runs in zip(jobs, running, strict=True)
-    ]
-    with ExitStack() as stack:
-        paths = [previews / file_name(job.input.name) / f"{file_name(sequence.name)}.mp4" for job in jobs if previews]
-        writers = [stack.enter_context(video.video_writer(path, sequence.frame_rate)) for path in paths]
-        seen, start = subject.follow(sequence, sequence_frames(sequence)), 0
-        while batch := list(itertools.islice(seen, max(job.estimator.batch_size for job in jobs))):
-            images, boxes = [image for image, _ in batch], np.stack([box for _, box in batch])
-            span = slice(start, start := start + len(batch))
-            for job, result in itertools.compress(zip(jobs, results, strict=True), running):
-                result[span] = job.estimator.estimate(images, boxes)
-            for job, result, append in zip(jobs, results, writers, strict=False):
-                for image, box, keypoints in zip(images, boxes, result[span], strict=True):
-                    append(preview_frame(image, box, keypoints, job.estimator.skeleton))
-            advance(len(batch))
-    for job, result in itertools.compress(zip(jobs, results, strict=True), running):
-        job.input.write(sequence, result)
