@@ -13,12 +13,17 @@ FIRST_NUMBER_COLUMN = 2
 @dataclass(frozen=True)
 class Column:
     title: str
+    lifter: str
+    recipe: str
     training: str
     runs: dict[str, list[RunSummary]]
     """By input, one for each seed."""
 
     def errors(self, input_name: str) -> list[float]:
         return [run.overall["mpjpe"] for run in self.runs.get(input_name, [])]
+
+    def mean(self, input_name: str) -> float:
+        return statistics.fmean(self.errors(input_name))
 
 
 class Comparison:
@@ -79,10 +84,11 @@ def _columns(runs: list[RunSummary]) -> list[Column]:
     for run in runs:
         groups[run.lifter, run.recipe, run.training].setdefault(run.input, []).append(run)
     alike = Counter(key[:2] for key in groups)
-    return [
-        Column(f"{lifter} ({recipe}{f': {training}' if alike[lifter, recipe] > 1 else ''})", training, by_input)
-        for (lifter, recipe, training), by_input in groups.items()
-    ]
+    columns = []
+    for (lifter, recipe, training), by_input in groups.items():
+        title = f"{lifter} ({recipe}: {training})" if alike[lifter, recipe] > 1 else f"{lifter} ({recipe})"
+        columns.append(Column(title, lifter, recipe, training, by_input))
+    return columns
 
 
 def _column_notes(column: Column) -> list[str]:

@@ -3,7 +3,7 @@ import pytest
 
 from results.comparison import Comparison
 from results.scores import FRAME_METRICS, score
-from results.study import InputSummary, RunSummary, Study
+from results.study import InputSummary, RunSummary, Study, Take
 from results.text import as_csv, markdown_text
 
 
@@ -16,12 +16,12 @@ def test_rule_3_both_means_for_actions_of_10_and_1000_frames():
 
 
 def run(name, error, seed=0, training="10 steps"):
-    return RunSummary(name, "a-lifter", "paper", seed, training, "", {"mpjpe": error, "coverage": 100}, {})
+    return RunSummary(name, "a-lifter", "paper", seed, training, "", {"mpjpe": error, "coverage": 100}, {}, np.array([error]))
 
 
 def comparison(runs, boxes=("x", "x")):
     inputs = [InputSummary(name, name == "b", "made up", source, {}) for name, source in zip("ab", boxes, strict=True)]
-    return Comparison(Study("a set", ["P1"], ["P2"], inputs, runs))
+    return Comparison(Study("a set", ["P1"], ["P2"], inputs, runs, [Take("P2", "walk", 1)]))
 
 
 def test_seeds_give_a_mean_and_a_deviation():
