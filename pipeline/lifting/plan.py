@@ -11,6 +11,7 @@ from lifters.recipes import RECIPE_SEEDS, Recipe
 from lifters.registry import MAIN_PAPER_LIFTERS
 from lifters.weights import lifter_of, load_lifter, new_lifter
 from pipeline.console import count, say
+from pipeline.jobs.options import Slurm
 from pipeline.lifting.data import usual_frame_rate
 from pipeline.lifting.scoring import SCREEN_OUTPUT_REMARK
 from pipeline.selection import usable
@@ -35,6 +36,8 @@ class LiftOptions:
     init: Path | None = None
     weights: Path | None = None
     device: str | None = None
+    """One device, or a comma-separated list with a worker for each. By default every GPU."""
+    slurm: Slurm | None = None
 
 
 @dataclass(frozen=True)

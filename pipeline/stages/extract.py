@@ -8,6 +8,7 @@ from estimators import ESTIMATORS, Estimator, EstimatorSpec
 from pipeline.console import complain, count, progress_bar, say
 from pipeline.extraction import Extraction, extract_sequence
 from pipeline.footage import require_videos
+from pipeline.jobs.options import Slurm
 from pipeline.stages.common import publish, say_accuracy
 from pipeline.subject_boxes import SubjectBoxes
 from pipeline.workspace import Workspace
@@ -29,6 +30,8 @@ class ExtractOptions:
     flip: bool = True
     preview: bool = False
     device: str | None = None
+    """One device, or a comma-separated list with a worker for each. By default every GPU."""
+    slurm: Slurm | None = None
 
 
 def extract(workspace: Workspace, options: ExtractOptions) -> None:

@@ -1,0 +1,46 @@
+"""What to ask of a Slurm cluster."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from posecore.errors import UserError
+
+_SHORTEST_MINUTES = 5
+"""A task is told to stop up to 150 seconds before its limit, and must have started its work by then."""
+_OURS = ("array", "error", "job-name", "nodes", "ntasks", "output", "signal", "wrap")
+_NAMED = ("partition", "time", "account")
+
+
+@dataclass(frozen=True)
+class Slurm:
+    partition: str | None = None
+    time: str = "4:00:00"
+    """The limit of each task, as sbatch writes it. A task that reaches it is requeued, and resumes."""
+    account: str | None = None
+    tasks: int = 64
+    """The most tasks in the queue at once. More jobs than that share tasks."""
+    sbatch: Mapping[str, str] = field(default_factory=dict)
+    """Any other long options of sbatch, such as `{"mem": "64G"}`. A flag has an empty value."""
+
+    def __post_init__(self) -> None:
+        if self.minutes < _SHORTEST_MINUTES:
+            raise UserError(f"--time {self.time} is too short. Give {_SHORTEST_MINUTES} minutes or more, as H:MM:SS.")
+        if self.tasks < 1:
+            raise UserError(f"--tasks must be 1 or more, not {self.tasks}.")
+        for name, value in [("partition", self.partition), ("account", self.account), *self.sbatch.items()]:
+            if not re.fullmatch(r"[a-z][a-z-]+", name) or not (value or "").isprintable():
+                raise UserError(f"{name!r} with {value!r} is no option of sbatch. Write it as in --sbatch mem=64G.")
+        for name in self.sbatch:
+            if name in _OURS + _NAMED:
+                fix = f"Give --{name} instead" if name in _NAMED else "liftbench sets it, so leave it out"
+                raise UserError(f"--sbatch cannot set {name}. {fix}.")
+
+    @property
+    def minutes(self) -> int:
+        match = re.fullmatch(r"(?:(\d{1,4})-)?(\d{1,6}(?::\d\d?){0,2})", self.time)
+        if match is None:
+            raise UserError(f"--time {self.time} is not a time limit. Give MINUTES, H:MM:SS or DAYS-HOURS.")
+        days, parts = match[1], [int(part) for part in match[2].split(":")]
+        hours, minutes, seconds, *_ = [*parts, 0, 0] if days or len(parts) == 3 else [0, *parts, 0]
+        return (int(days or 0) * 24 + hours) * 60 + minutes + (seconds + 59) // 60
