@@ -7,6 +7,7 @@ import torch
 
 from lifters.network import Lifter
 from lifters.prediction import predict
+from pipeline.datasets.protocols import pck_joints
 from pipeline.lifting.data import lifter_keypoints
 from pipeline.workspace.dataset import Sequence, has_ground_truth
 from pipeline.workspace.inputs import Input, share_found
@@ -31,7 +32,7 @@ def score(lifter: Lifter, input_: Input, advance: Callable[[int], None]) -> tupl
         if lifter.conventions.output == "screen":
             predicted = _into_camera_space(predicted, dataset.joints(sequence)[:, :1], sequence)
         poses.append(predicted.astype(np.float32))
-        errors.append(_frame_errors(poses[-1], dataset.poses(sequence), share_found(input_.h36m(sequence))))
+        errors.append(_frame_errors(poses[-1], input_, sequence))
         advance(sequence.frames)
     return np.concatenate(poses), np.concatenate(errors)
 
@@ -44,13 +45,17 @@ def _into_camera_space(offsets: np.ndarray, pelvis: np.ndarray, sequence: Sequen
     return (pelvis / pelvis[..., 2:] + angles * (1, 1, 0)) * pelvis[..., 2:] * (1 + angles[..., 2:]) - pelvis
 
 
-def _frame_errors(predicted: np.ndarray, truth: np.ndarray, found: np.ndarray) -> np.ndarray:
+def _frame_errors(predicted: np.ndarray, input_: Input, sequence: Sequence) -> np.ndarray:
+    dataset = input_.dataset
+    truth = dataset.poses(sequence)
     known = has_ground_truth(truth)
     pair = torch.from_numpy(predicted), torch.from_numpy(np.ascontiguousarray(np.nan_to_num(truth)))
     columns = {name: 1000 * getattr(metrics, name)(*pair).numpy() for name in ("mpjpe", "p_mpjpe", "n_mpjpe")}
     # A velocity belongs to the later of its two frames, and needs both.
     columns["mpjve"] = np.append(np.nan, np.where(known[:-1], 1000 * metrics.mpjve(*pair).numpy(), np.nan))
-    columns |= {"pck": metrics.pck(*pair).numpy(), "auc": metrics.auc(*pair).numpy(), "coverage": 100 * found}
+    counted = [poses[:, pck_joints(dataset)] for poses in pair]
+    columns |= {name: getattr(metrics, name)(*counted).numpy() for name in ("pck", "auc")}
+    columns["coverage"] = 100 * share_found(input_.h36m(sequence))
     errors = np.stack([columns[name] for name in FRAME_METRICS], axis=1, dtype=np.float32)
-    errors[~known] = np.nan
+    errors[~dataset.scored(sequence)] = np.nan
     return errors

@@ -1,14 +1,15 @@
 """The data set: its sequences, and their ground truth."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
 import numpy as np
+from pydantic import Field
 
 from pipeline.workspace.provenance import FileStamp
-from pipeline.workspace.storage import Record, digest, read_array
+from pipeline.workspace.storage import Record, digest, read_array, write_array
 from posecore.cameras import Camera
 from posecore.errors import UserError
 from posecore.series import fill_gaps
@@ -30,6 +31,13 @@ class Sequence(Record):
     motion: str
     """The fingerprint of the world joints, (frames, 17, 3) in metres."""
     video: FileStamp | None = None
+    """A video file, or a folder of numbered images."""
+    target: str | None = None
+    """The fingerprint of other world joints to train on and score against, where the data set's protocol has them."""
+    scored_every: int = 1
+    """The protocol scores frame 0 and every so many from there."""
+    displaced: bool = False
+    """The ground truth is right in shape, but does not lie on the person in the video."""
 
     @property
     def name(self) -> str:
@@ -41,12 +49,22 @@ class Sequence(Record):
         video = self.video and self.video.sha256
         return digest(self.name, self.camera.model_dump(), self.frame_rate, self.motion, video)
 
+    @property
+    def fingerprint_parts(self) -> tuple[object, ...]:
+        """All that a score depends on."""
+        protocol = (self.target, self.scored_every) if self.target or self.scored_every > 1 else ()
+        return self.key, self.action, self.split, *protocol
+
 
 class DatasetRecord(Record):
     name: str
     kind: str
     synthetic: bool = False
     """The procedural studio, on which a family's bare name means its miniature."""
+    licensed: bool = Field(default_factory=lambda fields: fields.get("kind") == "h36m")
+    """Its frames may not be passed on, so no report shows them."""
+    notes: list[str] = Field(default_factory=list)
+    """Sentences that a reader of the results must know."""
     sources: list[FileStamp]
     sequences: list[Sequence]
 
@@ -59,7 +77,7 @@ class Dataset:
 
     @cached_property
     def fingerprint(self) -> str:
-        return digest([(sequence.key, sequence.action, sequence.split) for sequence in self.sequences])
+        return digest([sequence.fingerprint_parts for sequence in self.sequences])
 
     def split(self, split: Split) -> list[Sequence]:
         return [sequence for sequence in self.sequences if sequence.split == split]
@@ -80,20 +98,43 @@ class Dataset:
         return miniature if self.record.synthetic and miniature in miniatures else name
 
     def motion_file(self, sequence: Sequence) -> Path:
-        return self._motion_folder / f"{sequence.motion}.npy"
+        return self._array_file(sequence.motion)
+
+    def _array_file(self, fingerprint: str) -> Path:
+        return self._motion_folder / f"{fingerprint}.npy"
+
+    def store(self, motions: Mapping[str, np.ndarray]) -> None:
+        """Write those of `motions`, by fingerprint, that the sequences use and the workspace lacks."""
+        for fingerprint in {name for each in self.sequences for name in (each.motion, each.target) if name}:
+            if not self._array_file(fingerprint).exists():
+                write_array(self._array_file(fingerprint), motions[fingerprint])
 
     def joints(self, sequence: Sequence) -> np.ndarray:
         """Camera-space joints, (frames, 17, 3) in metres; NaN where a marker was hidden."""
         return sequence.camera.world_to_camera(read_array(self.motion_file(sequence)))
 
     def poses(self, sequence: Sequence) -> np.ndarray:
-        """What lifters predict: the joints measured from the pelvis."""
-        joints = self.joints(sequence)
+        """What lifters predict: the joints measured from the pelvis. NaN where the data set has no valid label."""
+        joints = sequence.camera.world_to_camera(self._target(sequence))
         return joints - joints[:, :1]
+
+    def _target(self, sequence: Sequence) -> np.ndarray:
+        return read_array(self._array_file(sequence.target or sequence.motion))
+
+    def scored(self, sequence: Sequence) -> np.ndarray:
+        """Which frames count in a score. The others are still there, as a lifter's context."""
+        return has_ground_truth(self._target(sequence)) & (np.arange(sequence.frames) % sequence.scored_every == 0)
 
     def pixels(self, sequence: Sequence) -> np.ndarray:
         """The projected ground truth, (frames, 17, 2)."""
         return sequence.camera.camera_to_pixels(self.joints(sequence))
+
+    def labelled_pixels(self, sequence: Sequence) -> np.ndarray:
+        """What to measure detections against: `pixels`, but NaN in frames that are unscored or displaced."""
+        pixels = self.pixels(sequence)
+        if sequence.displaced or sequence.target or sequence.scored_every > 1:
+            pixels[~self.scored(sequence) | sequence.displaced] = np.nan
+        return pixels
 
     def filled(self, pixels: np.ndarray, sequence: Sequence) -> np.ndarray:
         """Fill the gaps of (frames, 17, 2 * members) pixels, so that missing a frame never helps an input."""

@@ -70,17 +70,17 @@ class Input:
         return to_h36m(self.read(sequence), self.record.skeleton)
 
     def errors_2d(self, split: Split) -> np.ndarray:
-        """Each joint's mean distance in pixels from the projected ground truth, with gaps filled."""
-        totals = self._totals(split)
+        """Each joint's mean distance in pixels from the projected ground truth, with gaps filled.
+
+        Sequences whose ground truth is displaced are left out.
+        """
+        totals = self._sums[[each.split == split and not each.displaced for each in self.dataset.sequences]].sum(axis=0)
         return totals[:-2] / max(totals[-1], 1)
 
     def coverage(self, split: Split) -> float:
         """The percentage of joints that were found, in the frames that have ground truth."""
-        totals = self._totals(split)
+        totals = self._sums[[each.split == split for each in self.dataset.sequences]].sum(axis=0)
         return float(100 * totals[-2] / max(totals[-1], 1))
-
-    def _totals(self, split: Split) -> np.ndarray:
-        return self._sums[[sequence.split == split for sequence in self.dataset.sequences]].sum(axis=0)
 
     @cached_property
     def _sums(self) -> np.ndarray:
@@ -92,7 +92,7 @@ class Input:
 
     def _measure(self, sequence: Sequence) -> np.ndarray:
         pixels, truth = self.h36m(sequence)[..., : 2 * self.members], self.dataset.pixels(sequence)
-        scored = has_ground_truth(truth)
+        scored = has_ground_truth(truth) & self.dataset.scored(sequence)
         filled = self.dataset.filled(pixels, sequence)
         distances = np.hypot(filled[..., 0::2] - truth[..., :1], filled[..., 1::2] - truth[..., 1:]).mean(axis=2)
         errors = distances.sum(axis=0, dtype=np.float64, where=scored[:, None])

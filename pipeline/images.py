@@ -1,0 +1,41 @@
+"""Footage that is a folder of images, named as MPI-INF-3DHP names them: img_000001.jpg is frame 0."""
+
+import itertools
+from collections.abc import Iterator
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from pipeline.workspace.provenance import FileStamp
+from pipeline.workspace.storage import digest
+from posecore.errors import UserError, reading
+from posecore.files import sha256
+
+SIZE_LIMIT = 100_000_000
+_END_OF_JPEG = b"\xff\xd9"
+
+
+def image_file(folder: Path, frame: int) -> Path:
+    return folder / f"img_{frame + 1:06d}.jpg"
+
+
+def read_images(folder: Path) -> Iterator[np.ndarray]:
+    """Yield (height, width, 3) uint8 RGB frames. A missing image is an error, also after the last: stop in time."""
+    for frame in itertools.count():
+        path = image_file(folder, frame)
+        with reading(path, "a JPEG image", SIZE_LIMIT):
+            content = path.read_bytes()
+            image = cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_COLOR_RGB)
+        if image is None or _END_OF_JPEG not in content[-1024:]:  # The decoder would fill a cut image with grey.
+            raise UserError(f"{path} is cut or damaged. Copy it again.")
+        yield image
+
+
+def stamp_images(folder: Path, frames: int) -> FileStamp:
+    """Every image's size and the first one's content stand for the footage, which is many gigabytes."""
+    files = [image_file(folder, frame) for frame in range(frames)]
+    if missing := [file for file in files if not file.is_file()]:
+        raise UserError(f"{missing[0]} is missing, with {len(missing):,} of the {frames:,} images. Copy them again.")
+    sizes = [file.stat().st_size for file in files]
+    return FileStamp(path=folder.resolve(), size=sum(sizes), modified=0, sha256=digest(sizes, sha256(files[0])))
