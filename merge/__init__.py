@@ -2,20 +2,24 @@
 
 from merge.average import Average
 from merge.concatenate import Concatenate
-from merge.strategy import Merge, Strategy, Training
+from merge.learned import Learned
+from merge.robust import Robust
+from merge.strategy import Example, Merge, Strategy, Training
 from merge.weighted import Weighted
 from merge.winner_take_all import WinnerTakeAll
 from posecore.registry import Registry
 
-__all__ = ["STRATEGIES", "Merge", "Strategy", "Training"]
+__all__ = ["STRATEGIES", "Example", "Merge", "Strategy", "Training"]
 
 STRATEGIES = Registry(
     "strategy",
     "liftbench.merges",
     [
-        Strategy("wta", WinnerTakeAll.fit, default_members=None),
-        Strategy("average", lambda training: Average()),
-        Strategy("weighted", Weighted.fit),
-        Strategy("concatenate", lambda training: Concatenate()),
+        Strategy("wta", WinnerTakeAll.fit, default_members=None, stored_as=WinnerTakeAll),
+        Strategy("average", lambda training: Average(), stored_as=Average),
+        Strategy("weighted", Weighted.fit, stored_as=Weighted),
+        Strategy("concatenate", lambda training: Concatenate(), stored_as=Concatenate),
+        Strategy("robust", Robust.fit, default_members=None, stored_as=Robust),
+        Strategy("learned", Learned.fit, default_members=None, stored_as=Learned, corrects=True),
     ],
 )

@@ -3,9 +3,21 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 from pydantic import BaseModel
+
+
+@dataclass(frozen=True)
+class Example:
+    """One training sequence."""
+
+    members: Sequence[np.ndarray]
+    truth: np.ndarray
+    """(frames, 17, 2): the projected ground truth, NaN where a marker was hidden."""
+    group: str
+    """Sequences of one group are too alike to test each other."""
 
 
 @dataclass(frozen=True)
@@ -17,6 +29,8 @@ class Training:
     has_scores: Sequence[bool]
     keypoints: Callable[[int], Iterable[np.ndarray]]
     """Gives one member's training sequences, as `Merge.apply` gets them."""
+    examples: Callable[[], Iterable[Example]]
+    frames: int
 
 
 class Merge(BaseModel, ABC):
@@ -28,6 +42,10 @@ class Merge(BaseModel, ABC):
 
         A joint is NaN only where it is in every member.
         """
+
+    def unaware_of(self, group: str) -> Self:
+        """The merge for a group of training sequences, so that lifters train on errors like those of new people."""
+        return self
 
     def channels(self, members: int) -> int:
         return 2
@@ -43,3 +61,7 @@ class Strategy:
     fit: Callable[[Training], Merge]
     default_members: int | None = 3
     """How many of the best estimators it takes unless told; None for all."""
+    stored_as: type[Merge] | None = None
+    """The class that reads a fit back, for new video."""
+    corrects: bool = False
+    """Whether it moves keypoints towards the labels. Such a merge is marked, and is also fitted to one member alone."""

@@ -11,8 +11,10 @@ commands = Typer()
 
 @commands.command()
 def merge(
-    strategy: Annotated[str, Option(help="wta, average, weighted or concatenate.")] = "wta",
-    members: Annotated[str | None, Option(help="By default all estimators for wta, else the best three.")] = None,
+    strategy: Annotated[str, Option(help="wta, average, weighted, concatenate, robust or learned.")] = "wta",
+    members: Annotated[
+        str | None, Option(help="By default all estimators; the best three for average, weighted and concatenate.")
+    ] = None,
     name: Annotated[str | None, Option(help="What to call the input. By default the strategy.")] = None,
     workspace: Folder = DEFAULT_FOLDER,
 ) -> None:

@@ -3,17 +3,16 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from merge import STRATEGIES, Training
+from merge import STRATEGIES
+from tests.merge.fitting import fit
 
 
 def merged(name, members, errors=None):
-    errors = np.tile(np.arange(len(members))[:, None], 17) if errors is None else errors
-    fitted = STRATEGIES[name].fit(
-        Training(errors, [each.shape[2] == 3 for each in members], lambda index: [members[index]])
-    )
-    assert type(fitted).model_validate_json(fitted.model_dump_json()) == fitted
+    fitted = fit(name, [(members, np.zeros_like(members[0][..., :2]))], errors)
     result = fitted.apply(members)
     assert result.shape == (len(members[0]), 17, fitted.channels(len(members)))
+    restored = STRATEGIES[name].stored_as.model_validate_json(fitted.model_dump_json())
+    np.testing.assert_array_equal(restored.apply(members), result)
     return result
 
 
@@ -23,17 +22,18 @@ def member(position, scores=None, frames=4):
 
 
 @pytest.mark.parametrize("strategy", list(STRATEGIES), ids=lambda each: each.name)
-@given(seed=st.integers(0, 2**31), count=st.integers(2, 4))
-def test_a_gap_in_one_member_is_no_gap_in_the_merge(strategy, seed, count):
+@given(seed=st.integers(0, 2**31), count=st.integers(2, 4), frames=st.sampled_from([1, 2, 3, 9]))
+def test_a_gap_in_one_member_is_no_gap_in_the_merge(strategy, seed, count, frames):
     random = np.random.default_rng(seed)
-    members = [random.normal(size=(9, 17, random.integers(2, 4))).astype(np.float32) for _ in range(count)]
+    members = [random.normal(size=(frames, 17, random.integers(2, 4))).astype(np.float32) for _ in range(count)]
     for each in members:
-        each[random.random((9, 17)) < 0.5] = np.nan
+        each[random.random((frames, 17)) < random.choice([0, 0.5, 1])] = np.nan
     before = [each.copy() for each in members]
     result, xs = merged(strategy.name, members), np.stack([each[..., :1] for each in members])
     np.testing.assert_array_equal(np.isnan(result).any(axis=-1), np.isnan(xs).all(axis=0)[..., 0])
-    assert not (result[..., ::2] < np.fmin.reduce(xs) - 1e-5).any()
-    assert not (result[..., ::2] > np.fmax.reduce(xs) + 1e-5).any()
+    if not strategy.corrects:
+        assert not (result[..., ::2] < np.fmin.reduce(xs) - 1e-5).any()
+        assert not (result[..., ::2] > np.fmax.reduce(xs) + 1e-5).any()
     for each, copy in zip(members, before, strict=True):
         np.testing.assert_array_equal(each, copy)
 

@@ -1,6 +1,8 @@
 import numpy as np
 import pytest
 
+from merge import STRATEGIES
+from pipeline.stages.merging import stored_merge
 from pipeline.workspace import Workspace
 from posecore.skeletons import H36M
 from tests.synthetic import add_input, read_input, shifted
@@ -90,3 +92,56 @@ def test_bad_merges_are_refused(h36m):
         "--members alpha,average --name average": "member of itself",
     }.items():
         assert cause in h36m.refuses("merge", *options.split())
+
+
+def add_noisy_inputs(cli, test_shift=0):
+    for seed, name in enumerate(["fine", "fair", "poor"], 1):
+        random = np.random.default_rng(seed)
+
+        def make(truth, sequence, random=random, noise=seed):
+            return truth + random.normal([10, test_shift * (sequence.split == "test")], noise, truth.shape)
+
+        add_input(cli, name, make, "--replace")
+
+
+def test_learned_is_marked_and_comes_with_its_best_member_alone(h36m):
+    add_noisy_inputs(h36m)
+    text = h36m("merge", "--strategy", "learned", "--members", "poor,fine,fair", "--name", "mine")
+    assert "mine-single: fine alone, corrected as in mine." in text
+    workspace = Workspace(h36m.workspace)
+    inputs = [workspace.fresh_input(name) for name in ("mine", "mine-single", "fine")]
+    assert [workspace.is_fine_tuned(each) for each in inputs] == [True, True, False]
+    assert [stored_merge(each) and stored_merge(each).companion_of for each in inputs] == [None, "mine", None]
+    merged, corrected, plain = (each.errors_2d("test").mean() for each in inputs)
+    assert merged < corrected < plain / 3
+    assert "member of itself" in h36m.refuses(
+        "merge", "--strategy", "learned", "--members", "mine-single,fair", "--name", "mine"
+    )
+    add_input(h36m, "learned-single", shifted(1))
+    assert "was imported" in h36m.refuses("merge", "--strategy", "learned")
+
+
+@pytest.mark.parametrize("strategy", ["robust", "learned"])
+def test_rule_1_test_subjects_change_no_fit(h36m, strategy):
+    fitted = []
+    for test_shift in (0, 80):
+        add_noisy_inputs(h36m, test_shift)
+        h36m("merge", "--strategy", strategy)
+        fitted.append(Workspace(h36m.workspace).fresh_input(strategy).record.fitted)
+    assert fitted[0] == fitted[1]
+
+
+def test_a_stored_merge_gives_what_the_test_subjects_got(h36m):
+    add_noisy_inputs(h36m)
+    for strategy in STRATEGIES:
+        first = h36m("merge", "--strategy", strategy.name)
+        files = h36m.files()
+        assert (h36m("merge", "--strategy", strategy.name), h36m.files()) == (first, files)
+    workspace = Workspace(h36m.workspace)
+    sequence = workspace.dataset.split("test")[0]
+    merges = [each for each in workspace.inputs() if each.record.kind == "merged"]
+    assert len(merges) == 7
+    for merged in merges:
+        stored = stored_merge(merged)
+        members = [workspace.fresh_input(name).h36m(sequence) for name in stored.members]
+        np.testing.assert_array_equal(stored.restore().apply(members), merged.read(sequence))
