@@ -66,13 +66,17 @@ class _PlainUnpickler(pickle.Unpickler):
         return found
 
 
+def read_pickle(file: IO[bytes]) -> Any:
+    return _PlainUnpickler(file, encoding="latin1").load()  # Python 2 wrote arrays as text.
+
+
 def read_npy(file: IO[bytes], limit: int) -> Any:
     """Read one `.npy` stream of at most `limit` bytes. A 0-d object array gives the object that it holds."""
     version = np.lib.format.read_magic(file)
     read_header = np.lib.format.read_array_header_1_0 if version == (1, 0) else np.lib.format.read_array_header_2_0
     shape, fortran, dtype = read_header(file)
     if dtype.hasobject:
-        array = _PlainUnpickler(file, encoding="latin1").load()
+        array = read_pickle(file)
         return array.item() if array.ndim == 0 else array
     size = math.prod(shape) * dtype.itemsize
     if size > limit:

@@ -25,7 +25,9 @@ class Skeleton:
 
     @cached_property
     def left(self) -> list[int]:
-        return [index for index, joint in enumerate(self.joints) if joint.startswith("left_")]
+        """The left joints that have a counterpart on the right."""
+        paired = {joint.replace("right_", "left_") for joint in self.joints if joint.startswith("right_")}
+        return [index for index, joint in enumerate(self.joints) if joint in paired]
 
     @cached_property
     def right(self) -> list[int]:
@@ -49,6 +51,9 @@ def _pairs(parts: str, sides: Sequence[str] = ("left", "right")) -> tuple[str, .
 
 _ARM, _LEG, _FOOT = "shoulder elbow wrist", "hip knee ankle", "big_toe small_toe heel"
 _FEET = (*_side("left", _FOOT), *_side("right", _FOOT))
+_FINGERS = ("thumb", "forefinger", "middle_finger", "ring_finger", "pinky_finger")
+_HAND = " ".join(["hand_root", *(f"{finger}{number}" for finger in _FINGERS for number in range(1, 5))])
+_FACE_AND_HANDS = (*(f"face_{number}" for number in range(68)), *_side("left", _HAND), *_side("right", _HAND))
 _OPENPOSE_TOP = ("nose", "mid_shoulder", *_side("right", _ARM), *_side("left", _ARM))
 _OPENPOSE_REST = (*_side("right", _LEG), *_side("left", _LEG), *_pairs("eye ear", ("right", "left")))
 
@@ -66,7 +71,16 @@ BLAZEPOSE = Skeleton("blazepose", (
     "nose", *_side("left", "eye_inner eye eye_outer"), *_side("right", "eye_inner eye eye_outer"),
     *_pairs(f"ear mouth {_ARM} pinky index thumb {_LEG} heel foot_index"),
 ))
+# Its neck lies where Human3.6M has the thorax, and its head and head top where that has the neck and the head.
+MPI_INF_3DHP = Skeleton("3dhp", (
+    "head", "thorax", *_side("right", _ARM), *_side("left", _ARM), *_side("right", _LEG), *_side("left", _LEG),
+    "pelvis", "spine", "neck",
+))
 # fmt: on
+LSP = Skeleton("lsp", (*MPII.joints[:6], *MPII.joints[10:], "neck", "head"))
+HALPE_26 = Skeleton("halpe-26", (*COCO.joints, "head_top", "upper_neck", "mid_hip", *_pairs(_FOOT)))
+HALPE_136 = Skeleton("halpe-136", (*HALPE_26.joints, *_FACE_AND_HANDS))
+WHOLEBODY_133 = Skeleton("wholebody-133", (*COCO.joints, *_FEET, *_FACE_AND_HANDS))
 OPENPOSE_18 = Skeleton("openpose-18", (*_OPENPOSE_TOP, *_OPENPOSE_REST))
 BODY_25 = Skeleton("body-25", (*_OPENPOSE_TOP, "mid_hip", *_OPENPOSE_REST, *_FEET))
 BODY_25B = Skeleton("body-25b", (*COCO.joints, "upper_neck", "head_top", *_FEET))
@@ -74,8 +88,29 @@ BODY_25B = Skeleton("body-25b", (*COCO.joints, "upper_neck", "head_top", *_FEET)
 SKELETONS = Registry(
     "skeleton",
     "liftbench.skeletons",
-    [H36M, COCO, MPII, BLAZEPOSE, OPENPOSE_18, BODY_25, BODY_25B],
-    aliases={"body_25": "body-25", "body_25b": "body-25b"},
+    [
+        H36M,
+        COCO,
+        MPII,
+        LSP,
+        MPI_INF_3DHP,
+        BLAZEPOSE,
+        OPENPOSE_18,
+        BODY_25,
+        BODY_25B,
+        HALPE_26,
+        HALPE_136,
+        WHOLEBODY_133,
+    ],
+    aliases={
+        "body_25": "body-25",
+        "body_25b": "body-25b",
+        "coco-17": "coco",
+        "halpe26": "halpe-26",
+        "halpe_26": "halpe-26",
+        "coco_wholebody": "wholebody-133",
+        "wholebody": "wholebody-133",
+    },
 )
 
 LIMB_JOINTS = _pairs(f"{_ARM} {_LEG}")

@@ -1,19 +1,21 @@
-"""What a reader of another tool's keypoints provides, and the readers by name."""
+"""What a format of another tool's keypoints provides, and the formats by name."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from pkgutil import resolve_name
 
 import numpy as np
 
-from pipeline.workspace.dataset import Dataset, Sequence
+from pipeline.formats.containers import Recogniser, npz_with, starts_with
+from pipeline.workspace.dataset import Sequence
 from posecore.registry import Registry
 from posecore.skeletons import Skeleton
 
 
 @dataclass(frozen=True)
 class Detections:
+    """The content of a file that is laid out by the data set's takes."""
+
     skeleton: Skeleton | None
     """None where the file does not say."""
     sequences: Iterable[tuple[Sequence, np.ndarray]]
@@ -24,27 +26,85 @@ class Detections:
 
 @dataclass(frozen=True)
 class KeypointFormat:
+    """Functions are named as "module:function". A format needs `clips`, a `reader`, or both."""
+
     name: str
-    reader: str
-    """ "module:function" of a function (path, data set) -> `Detections`."""
-    recognises: Callable[[Path], bool]
+    reader: str | None
+    """(path, data set) -> `Detections`, or None to have the `clips` matched to the sequences by name."""
+    recognises: Recogniser
+    """Is given the user's path and, if that is a folder and the format has `clips`, some of the files in it."""
     writer: str | None = None
-    """ "module:function" of a function (path, input) -> None."""
+    """(path, input) -> None."""
+    clips: str | None = None
+    """(path) -> `Clips`, which need no data set."""
+    prediction_writer: str | None = None
+    """(path, `Prediction`) -> None."""
 
-    def read(self, path: Path, dataset: Dataset) -> Detections:
-        return resolve_name(self.reader)(path, dataset)
 
+def _built_in(
+    name: str, module: str, recognises: Recogniser, reader: bool = False, writes: bool = False
+) -> KeypointFormat:
+    def function(name: str, present: bool = True) -> str | None:
+        return f"pipeline.formats.{module}:{name}" if present else None
+
+    return KeypointFormat(
+        name,
+        function("read", reader),
+        recognises,
+        function("write", writes),
+        function("clips"),
+        function("write_prediction", writes),
+    )
+
+
+def _either(*recognisers: Recogniser) -> Recogniser:
+    return lambda path: any(recognises(path) for recognises in recognisers)
+
+
+def _is_videopose3d(entries: set[str]) -> bool:
+    return bool(entries & {"positions_2d", "positions_3d"})
+
+
+def _is_detectron(entries: set[str]) -> bool:
+    return entries >= {"boxes", "keypoints", "segments"}
+
+
+def _is_hdf5(path: Path) -> bool:
+    return path.suffix.lower() == ".h5"
+
+
+_JSON, _TABLE = (".json",), (".csv", ".tsv", ".txt")
+_PICKLED = rb"'descr': '\|O'"
+_MMPOSE = rb'"(meta_info|instance_info|instances|keypoint_scores)"\s*:'
+_NAMED_IMAGE, _ANY_IMAGE, _IMAGE_LIST = rb'"image_id"\s*:\s*"', rb'"image_id"\s*:', rb'"(images|annotations)"\s*:'
+_COCO = _ANY_IMAGE + b"|" + _IMAGE_LIST
+_BODYPARTS = rb"(?im)^\W*bodyparts\b"
 
 FORMATS = Registry(
     "format",
     "liftbench.formats",
     [
-        KeypointFormat("openpose", "pipeline.formats.openpose:read", Path.is_dir),
-        KeypointFormat(
-            "videopose3d",
-            "pipeline.formats.videopose3d:read",
-            lambda path: path.suffix.lower() == ".npz",
-            "pipeline.formats.videopose3d:write",
+        _built_in("videopose3d", "videopose3d", npz_with(_is_videopose3d), reader=True, writes=True),
+        _built_in("detectron", "detectron", npz_with(_is_detectron)),
+        _built_in("2destimatoreval", "estimator_eval", starts_with((".npy",), _PICKLED)),
+        _built_in("mmpose", "mmpose", starts_with(_JSON, _MMPOSE, without=_COCO)),
+        _built_in("openpose", "openpose", starts_with(_JSON, rb'"people"\s*:')),
+        _built_in("alphapose", "coco", starts_with(_JSON, _NAMED_IMAGE, without=_IMAGE_LIST)),
+        _built_in(
+            "coco",
+            "coco",
+            _either(starts_with(_JSON, _IMAGE_LIST), starts_with(_JSON, _ANY_IMAGE, without=_NAMED_IMAGE)),
+            writes=True,
+        ),
+        _built_in("deeplabcut", "deeplabcut", _either(starts_with(_TABLE, _BODYPARTS), _is_hdf5)),
+        _built_in("csv", "table", starts_with(_TABLE, rb"(?i)\w[_ .]x\b", without=_BODYPARTS), writes=True),
+        _built_in(
+            "array",
+            "arrays",
+            _either(
+                starts_with((".npy",), rb"NUMPY", without=_PICKLED),
+                npz_with(lambda entries: not _is_videopose3d(entries) and not _is_detectron(entries)),
+            ),
         ),
     ],
 )

@@ -1,7 +1,9 @@
 """Telling from its name which sequence a file or folder belongs to."""
 
 import re
-from collections.abc import Collection
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -10,9 +12,20 @@ from pipeline.workspace.dataset import Sequence
 from posecore.errors import UserError, listing
 
 
+def same_spelling(name: str) -> str:
+    """In lower case, and with the usual names of the two actions that Human3.6M spells otherwise for S1."""
+    return name.lower().replace("takingphoto", "photo").replace("walkingdog", "walkdog")
+
+
 def _words(text: str) -> str:
     """Words and numbers between spaces, so that `Cam_01` and `cam1` are alike, and `cam1` is no part of `cam10`."""
-    return " " + " ".join(word.lstrip("0") or "0" for word in re.findall(r"\d+|[^\W\d_]+", text.lower())) + " "
+    words = re.findall(r"\d+|[^\W\d_]+", same_spelling(text))
+    return " " + " ".join(word.lstrip("0") or "0" for word in words) + " "
+
+
+def _tidied(name: str) -> str:
+    """Without what tools add to a video's name, in which numbers could pass for a take's or a camera's."""
+    return re.sub(r"(DLC_|DeepCut_)[^/]*$|\.mp4\b", " ", name)
 
 
 def _labels(sequence: Sequence) -> tuple[set[str], set[str]]:
@@ -23,23 +36,56 @@ def _labels(sequence: Sequence) -> tuple[set[str], set[str]]:
     return set(map(_words, view)), set(map(_words, performance))
 
 
+def _finder(names: list[str]) -> Callable[[str], np.ndarray]:
+    """Return a function that tells which of the names hold a label."""
+    worded, by_word = [_words(_tidied(name)) for name in names], defaultdict(list)
+    for index, words in enumerate(worded):
+        for word in set(words.split()):
+            by_word[word].append(index)
+
+    @cache
+    def holding(label: str) -> np.ndarray:
+        rarest = min((by_word[word] for word in label.split()), key=len, default=[])
+        return np.array([index for index in rarest if label in worded[index]], int)
+
+    return holding
+
+
+def _fitting(sequence: Sequence, holding: Callable[[str], np.ndarray], names: int, only_view: bool) -> np.ndarray:
+    """For each name, the number of words that it has of the sequence's labels; 0 if it is for another."""
+    view, performance = _labels(sequence)
+    fit, shows_view, shows_subject = np.zeros(names, int), np.full(names, only_view), np.zeros(names, bool)
+    for label in view | performance:
+        fit[holding(label)] += len(label.split())
+        shows_view[holding(label)] |= label in view
+    # Where files are named by subject, another subject's file must not stand in for a missing one.
+    shows_subject[holding(_words(sequence.subject))] = True
+    return fit * shows_view * (shows_subject if shows_subject.any() and not sequence.subject.isdecimal() else 1)
+
+
 def match_sequences(source: Path, names: Collection[str], sequences: list[Sequence]) -> list[str]:
     """Return the name that belongs to each sequence: the one that fits it best, and fits no other as well."""
     candidates = list(names)
     if len(candidates) == len(sequences) == 1:
         return candidates
-    worded = [_words(name) for name in candidates]
-    fit = np.zeros((len(sequences), len(candidates)), int)
-    for row, (view, performance) in zip(fit, map(_labels, sequences), strict=True):
-        for column, words in enumerate(worded):
-            if any(label in words for label in view):
-                row[column] = sum(label.count(" ") - 1 for label in view | performance if label in words)
-    best_for_name = (fit > 0) & (fit == fit.max(axis=0))
-    fit[~best_for_name | (best_for_name.sum(axis=0) > 1)] = 0
-    chosen = (fit > 0) & (fit == fit.max(axis=1, keepdims=True))
-    if unclear := [sequence.name for sequence, row in zip(sequences, chosen, strict=True) if row.sum() != 1]:
+    if set(candidates).issuperset(own := [sequence.name for sequence in sequences]):
+        return own
+    holding, views = _finder(candidates), Counter((each.subject, each.take) for each in sequences)
+    best, owners = np.zeros(len(candidates), int), np.full(len(candidates), -1)
+    for index, sequence in enumerate(sequences):
+        fit = _fitting(sequence, holding, len(candidates), views[sequence.subject, sequence.take] == 1)
+        owners[fit == best], owners[fit > best] = -1, index
+        best = np.maximum(best, fit)
+    chosen = []
+    for index in range(len(sequences)):
+        owned = np.flatnonzero(owners == index)
+        chosen.append([candidates[each] for each in owned[best[owned] == best[owned].max(initial=0)]])
+    if unclear := [name for name, found in zip(own, chosen, strict=True) if not found]:
         raise UserError(
             f"{source}: nothing there is clearly named after {listing(unclear)}. It holds {listing(candidates)}. "
-            f"Give each sequence one folder, named like its video or as subject/take/camera: {unclear[0]}."
+            f"Give each sequence one file or folder, named like its video or as subject/take/camera: {unclear[0]}."
         )
-    return [candidates[column] for column in chosen.argmax(axis=1)]
+    for name, found in zip(own, chosen, strict=True):
+        if len(found) > 1:
+            raise UserError(f"{source}: {listing(found)} are all named after {name}. Keep one of them there.")
+    return [found[0] for found in chosen]

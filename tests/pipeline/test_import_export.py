@@ -67,6 +67,10 @@ def test_wrong_files_are_refused(h36m, tmp_path):
 def test_a_name_in_use_needs_replace_and_the_old_input_is_kept(h36m, tmp_path):
     add_input(h36m, "a", shifted(1))
     old = Workspace(h36m.workspace).fresh_input("a").folder
+    before = h36m.files()
+    assert "already" in add_input(h36m, "a", shifted(1))
+    assert h36m.files() == before
+    write_keypoints(h36m, tmp_path / "2d.npz", shifted(2))
     for name, cause in (("a", "--replace"), ("GT", "ground truth"), ("a,b", "commas")):
         assert cause in h36m.refuses("import", tmp_path / "2d.npz", "--name", name)
     assert str(old) in add_input(h36m, "a", shifted(5), "--replace")

@@ -1,0 +1,69 @@
+"""DeepLabCut's predictions for one video, as CSV or HDF5, with one individual or several."""
+
+import io
+from pathlib import Path
+
+import numpy as np
+
+from pipeline.formats.clips import ARRAY_LIMIT, Clip, Clips, file_clips
+from pipeline.formats.containers import TEXT_LIMIT
+from pipeline.formats.spreadsheets import SUFFIXES, Sheet
+from posecore.errors import UserError, reading
+from posecore.joint_names import skeleton_with
+from posecore.pickles import read_pickle
+
+_KIND = "DeepLabCut's predictions"
+_CHANNELS = ("x", "y", "likelihood")
+_Column = tuple[str, str, str]
+"""The individual, the body part and the channel."""
+
+
+def clips(path: Path) -> Clips:
+    return file_clips(path, (*SUFFIXES, ".h5"), _parse)
+
+
+def _parse(path: Path) -> dict[str, Clip]:
+    with reading(path, _KIND, TEXT_LIMIT):
+        columns, numbers, values = _read_hdf5(path) if path.suffix.lower() == ".h5" else _read_csv(path)
+        places = {column: index for index, column in enumerate(columns)}
+        if len(places) < len(columns):
+            raise UserError(f"{path} has two columns under the same heading. Remove one.")
+        present = {channel for _, _, channel in columns}
+        if "z" in present:
+            raise UserError(f"{path} holds 3D points. Give the 2D predictions of each camera.")
+        channels = _CHANNELS[: 2 + ("likelihood" in present)]
+        # "single" holds the landmarks that belong to nobody.
+        individuals = list(dict.fromkeys(each for each, _, _ in columns if each != "single")) or ["single"]
+        parts = list(dict.fromkeys(part for each, part, _ in columns if each == individuals[0]))
+        order = [places[each, part, channel] for each in individuals for part in parts for channel in channels]
+        points = values.astype(np.float32)[:, order].reshape(-1, len(parts), len(channels))
+        alone = len(individuals) == 1 and bool((np.diff(numbers) > 0).all())
+        facts = {"first": 0, "skeleton": skeleton_with(parts), "follows_subject": alone}
+        return {"": Clip.of_detections(str(path), points, numbers.repeat(len(individuals)), **facts)}
+
+
+def _read_csv(path: Path) -> tuple[list[_Column], np.ndarray, np.ndarray]:
+    sheet = Sheet.open(path, r"^\W*coords\b", "that begins with `coords`")
+    header = {row[0].lower(): row[1:] for row in sheet.head if row}
+    width = len(header["coords"])
+    individuals = header.get("individuals", [""] * width)[:width]
+    columns = list(zip(individuals, header["bodyparts"][:width], map(str.lower, header["coords"]), strict=True))
+    table, _ = sheet.rows(list(range(width + 1)), [])
+    return columns, table[:, 0], table[:, 1:]
+
+
+def _read_hdf5(path: Path) -> tuple[list[_Column], np.ndarray, np.ndarray]:
+    """Reads pandas' table layout directly, because pandas would run the pickle that holds the headings."""
+    import h5py
+
+    with h5py.File(path, locking=False) as file:
+        tables = [group["table"] for group in file.values() if isinstance(group, h5py.Group) and "table" in group]
+        if len(tables) != 1:
+            raise UserError(f"{path} is not a table as DeepLabCut writes it. Give the CSV of its `save_as_csv=True`.")
+        if tables[0].nbytes > ARRAY_LIMIT:
+            raise UserError(f"{path} unpacks to more than the limit of {ARRAY_LIMIT / 1e9:g} GB.")
+        rows = tables[0][:]
+        blocks = rows.dtype.names[1:]
+        headings = [each for block in blocks for each in read_pickle(io.BytesIO(tables[0].attrs[f"{block}_kind"]))]
+    columns = [(str(each[1]) if len(each) > 3 else "", str(each[-2]), str(each[-1])) for each in headings]
+    return columns, rows["index"], np.hstack([rows[block] for block in blocks])

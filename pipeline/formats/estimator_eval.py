@@ -1,0 +1,32 @@
+"""The per-video files that Mehraban et al. released with 2DEstimatorEval: pickled detections in COCO's skeleton."""
+
+from pathlib import Path
+
+import numpy as np
+
+from pipeline.formats.clips import ARRAY_LIMIT, Clip, Clips, collector_paused, file_clips, join_arrays
+from posecore.errors import reading
+from posecore.pickles import read_npy
+from posecore.skeletons import COCO
+
+_KIND = "a pose sequence of 2DEstimatorEval"
+
+
+def clips(path: Path) -> Clips:
+    return file_clips(path, (".npy",), _parse)
+
+
+def _parse(path: Path) -> dict[str, Clip]:
+    with reading(path, _KIND, ARRAY_LIMIT), path.open("rb") as file, collector_paused():
+        content, source = read_npy(file, ARRAY_LIMIT), str(path)
+        if isinstance(content, dict):  # TransPose's: {frame: (people, 17, channels) or None}.
+            found = {frame: people for frame, people in content.items() if people is not None and len(people)}
+            groups, frames, ranks = list(found.values()), list(content), None
+            numbers = np.repeat(list(found), list(map(len, groups)))
+        else:
+            detections = content.tolist()
+            groups, frames = [each["keypoints"][None] for each in detections], None
+            numbers = np.array([each["frame"] for each in detections])
+            ranks = np.array([each["bbox"][-1] for each in detections], np.float32)
+        points = join_arrays(source, groups)
+        return {"": Clip.of_detections(source, points, numbers, frames, first=0, ranks=ranks, skeleton=COCO)}

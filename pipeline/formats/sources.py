@@ -1,0 +1,176 @@
+"""From the path that a user gives to clips in a known skeleton, with no data set needed."""
+
+import itertools
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from pkgutil import resolve_name
+
+import numpy as np
+
+from pipeline.formats.clips import ARRAY_LIMIT, Clip, Clips, walk
+from pipeline.formats.keypoints import FORMATS, KeypointFormat
+from posecore.errors import UserError, check_file, listing
+from posecore.skeletons import LIMB_JOINTS, SKELETONS, Skeleton, missing_for_h36m
+
+_FOLDERS_SAMPLED, _FILES_SAMPLED = 50, 6
+_EMPTIEST = 100
+"""How many times larger than its detections an array of all frames may be, once it is large."""
+
+
+@dataclass(frozen=True)
+class People:
+    """Everyone that a file has in one video."""
+
+    keypoints: np.ndarray
+    """(frames, people, joints, 2 or 3) in pixels, NaN where nothing was found. A slot is not one person throughout."""
+    skeleton: Skeleton
+    size: tuple[int, int] | None
+    """The picture's width and height, where the file says."""
+    follows_subject: bool
+    """Whether the file holds only the subject."""
+
+
+def read_clip(
+    path: Path,
+    format_name: str | None = None,
+    skeleton_name: str | None = None,
+    clip_name: str | None = None,
+    first_frame: int | None = None,
+) -> People:
+    """Read one video's keypoints from a file or folder. Among several, `clip_name` is a part of its name."""
+    clips = open_clips(path, find_format(path, format_name))
+    names = [clip_name] if clip_name in clips else [name for name in clips if (clip_name or "").lower() in name.lower()]
+    if len(names) != 1:
+        raise UserError(f"{path} holds {len(clips)} videos. Choose one with --clip: {listing(names or clips)}.")
+    clip = clips[names[0]]()
+    skeleton = choose_skeleton(path, [clip], skeleton_name)
+    check_pixels(clip, clip.size)
+    first = next(each for each in (first_frame, clip.first, int(clip.span.start == 1)) if each is not None)
+    check_first_frame(clip, first)
+    return People(_by_frame(clip, first), skeleton, clip.size, clip.follows_subject)
+
+
+def find_format(path: Path, name: str | None = None) -> KeypointFormat:
+    if not path.exists():
+        raise UserError(f"{path} does not exist. Give the file or folder that holds the keypoints.")
+    if name:
+        return FORMATS[name]
+    if not path.is_dir():
+        check_file(path, "a file of keypoints")
+    files = _some_files(path)
+    found = [each for each in FORMATS if each.recognises(path) or (each.clips and any(map(each.recognises, files)))]
+    if len(found) != 1:
+        cause = "It fits more than one" if found else "Nothing that tells a format was found in it"
+        names = ", ".join(each.name for each in found or FORMATS)
+        raise UserError(f"The format of {path} is not clear. {cause}. Give --format: {names}.")
+    return found[0]
+
+
+def _some_files(folder: Path) -> list[Path]:
+    by_suffix = defaultdict(list)
+    for parent, names in itertools.islice(walk(folder), _FOLDERS_SAMPLED):
+        for name in names[:_FILES_SAMPLED] + names[-_FILES_SAMPLED:]:
+            by_suffix[Path(name).suffix.lower()].append(Path(parent, name))
+        if any(len(files) > 4 * _FILES_SAMPLED for files in by_suffix.values()):
+            break
+    return list(dict.fromkeys(file for files in by_suffix.values() for file in files))
+
+
+def open_clips(path: Path, file_format: KeypointFormat) -> Clips:
+    if file_format.clips is None:
+        raise UserError(f"The format {file_format.name} is read only with a data set. Use `liftbench import`.")
+    if not (clips := resolve_name(file_format.clips)(path)):
+        raise UserError(f"{path} has nobody in it. Check that the tool found a person.")
+    return clips
+
+
+def choose_skeleton(path: Path, clips: Iterable[Clip], name: str | None) -> Skeleton:
+    """The skeleton that the files state, or else the one asked for. The number of joints alone never decides."""
+    filled = [clip for clip in clips if len(clip.points)]
+    if not filled:
+        raise UserError(f"{path} has nobody in it. Check that the tool found a person.")
+    shapes, stated = {clip.points.shape[1:] for clip in filled}, {clip.skeleton for clip in filled} - {None}
+    if len(shapes) > 1 or len(stated) > 1:
+        mixed = f"(joints, channels) of {sorted(shapes)}" if len(shapes) > 1 else "skeletons"
+        raise UserError(f"{path} mixes {mixed}. Give one model's output at a time.")
+    joints, declared = shapes.pop()[0], next(iter(stated), None)
+    candidates = ", ".join(each.name for each in SKELETONS if len(each) == joints)
+    choices = f"with {joints} joints: {candidates or 'none is known'}"
+    skeleton = SKELETONS[name] if name else declared
+    if skeleton is None:
+        raise UserError(f"{path} does not say which joint is which. Give --skeleton; {choices}.")
+    if declared and joints < len(LIMB_JOINTS):
+        skeleton = declared  # No other name can help.
+    if declared and any(ours != theirs for ours, theirs in _limb_places(skeleton, declared)):
+        raise UserError(f"{path} says that its skeleton is {declared.name}, not {skeleton.name}. Drop --skeleton.")
+    if len(skeleton) != joints:
+        raise UserError(f"{path} has {joints} joints, but {skeleton.name} has {len(skeleton)}. Skeletons {choices}.")
+    if missing := missing_for_h36m(skeleton.joints):
+        missing = [joint for joint in missing if joint in LIMB_JOINTS] or missing
+        fix = f"Rename the points, or give --skeleton; {choices}" if candidates else "Give keypoints with those names"
+        raise UserError(
+            f"{path} does not describe a whole human body: its {joints} points ({listing(skeleton.joints)}) "
+            f"give no {listing(missing)}. {fix}."
+        )
+    return skeleton
+
+
+def _limb_places(skeleton: Skeleton, declared: Skeleton) -> list[tuple[str, str]]:
+    """The two skeletons' names for each place at which the file names a limb joint."""
+    return [pair for pair in zip(skeleton.joints, declared.joints, strict=False) if pair[1] in LIMB_JOINTS]
+
+
+def marked_missing(points: np.ndarray) -> np.ndarray:
+    """A copy of (..., channels) with NaN for what tools write where they found no point, and 0 for an unknown score."""
+    copy = np.array(points, np.float32, order="F")
+    x, y, scores = copy[..., 0], copy[..., 1], copy[..., 2:]
+    scores[~np.isfinite(scores)] = 0
+    missing = ~(np.isfinite(x) & np.isfinite(y)) | ((x == y) & ((x == 0) | (x == -1)))
+    if missing.any():
+        np.copyto(copy, np.nan, where=missing[..., None])
+    return copy
+
+
+def check_pixels(clip: Clip, size: tuple[int, int] | None) -> None:
+    """Refuse coordinates that cannot be pixels of a picture of `size`."""
+    if not len(clip.points):
+        return
+    points = marked_missing(clip.points[:: max(1, len(clip.points) // 200)]).reshape(-1, clip.points.shape[2])
+    points = points[~np.isnan(points[:, 0])].astype(np.float64)
+    if not len(points):
+        return
+    if np.quantile(np.abs(points[:, :2]), 0.95) < 4:
+        cause = "are all near 0, so they are normalised or in metres. Multiply them back to pixels"
+    elif points.shape[1] == 3 and np.quantile(np.abs(points[:, 2]), 0.9) > 100:
+        cause = "come with a third value too large for a score, so they are 3D points. Give 2D keypoints"
+    elif size and (np.abs(points[:, :2] - np.array(size) / 2) > size).any(axis=1).mean() > 0.5:
+        cause = f"lie far outside its {size[0]}x{size[1]} picture. Give them in pixels of the video's own size"
+    else:
+        return
+    raise UserError(f"{clip.source}: the coordinates cannot be pixels: they {cause}.")
+
+
+def check_first_frame(clip: Clip, first: int) -> None:
+    if clip.span and clip.span.start < first:
+        raise UserError(
+            f"{clip.source} has a frame {clip.span.start}, so {first} is not the first. Drop --first-frame."
+        )
+
+
+def _by_frame(clip: Clip, first: int) -> np.ndarray:
+    order = np.argsort(clip.numbers, kind="stable")
+    frames = clip.numbers[order] - first
+    slots = np.arange(len(frames)) - np.searchsorted(frames, frames)
+    shape = (clip.span.stop - first, int(slots.max()) + 1, *clip.points.shape[1:])
+    if shape[0] * shape[1] * clip.points[0].nbytes > np.clip(_EMPTIEST * clip.points.nbytes, 100e6, ARRAY_LIMIT):
+        raise UserError(
+            f"{clip.source} has {len(frames):,} detections in frames numbered up to {clip.span[-1]:,}, which is past "
+            "the limit for one video. If those numbers are the ids of separate images, number the frames from 0."
+        )
+    keypoints = np.full(shape, np.nan, np.float32)
+    keypoints[frames, slots] = marked_missing(clip.points)[order]
+    if np.isnan(keypoints).all():
+        raise UserError(f"{clip.source} has nobody in it. Check that the tool found a person.")
+    return keypoints
