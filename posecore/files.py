@@ -1,25 +1,63 @@
 """Writing files whole or not at all, and telling contents apart."""
 
+import errno
 import hashlib
 import os
+import re
+import socket
+import time
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
+
+_HOST = hashlib.sha256(socket.gethostname().encode()).hexdigest()[:8]
+_SCRATCH = re.compile(r"\.(?:(?P<host>[0-9a-f]{8})-(?P<process>\d{1,9})-)?[0-9a-f]{32}\.partial")
+_ABANDONED_SECONDS = 86400
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 @contextmanager
 def whole_file(path: Path) -> Iterator[Path]:
     """Yield a scratch path to write to. It takes the place of `path` only if the block succeeds."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f".{uuid.uuid4().hex}.partial")
+    _sweep_once(path.parent, os.getpid())
+    scratch = path.with_name(f".{_HOST}-{os.getpid()}-{uuid.uuid4().hex}.partial")
     try:
         yield scratch
         with scratch.open("rb+") as file:
             os.fsync(file.fileno())  # Or a power cut could leave the new name on an empty file.
         scratch.replace(path)
+    except OSError as error:
+        if error.errno in _NO_ROOM:
+            raise OSError(error.errno, f"No room to write {path} ({error.strerror}). Free some space") from error
+        raise
     finally:
         scratch.unlink(missing_ok=True)
+
+
+def sweep(folder: Path, only_writer: bool = False) -> None:
+    """Delete the scratch files that killed writers left. For the folder's `only_writer`, that is all of them."""
+    for path in folder.glob(".*.partial"):
+        with suppress(OSError):  # Its writer has just finished, or it is another user's.
+            if (name := _SCRATCH.fullmatch(path.name)) and (only_writer or _is_abandoned(path, name)):
+                path.unlink()
+
+
+@cache
+def _sweep_once(folder: Path, process: int) -> None:
+    sweep(folder)
+
+
+def _is_abandoned(path: Path, name: re.Match[str]) -> bool:
+    """Whether a process lives can be asked only on its own machine, so elsewhere the file's age decides."""
+    if name["host"] == _HOST and os.name == "posix":
+        try:
+            os.kill(int(name["process"]), 0)
+        except ProcessLookupError:
+            return True
+    return time.time() - path.stat().st_mtime > _ABANDONED_SECONDS
 
 
 def write_text(path: Path, text: str) -> None:

@@ -8,6 +8,7 @@ import numpy as np
 
 from pipeline.workspace.provenance import Provenance
 from pipeline.workspace.storage import Record, read_array, write_array
+from posecore.files import sweep
 
 GIVEN = "given"
 """Stands as the recipe of a run that scored weights without training them."""
@@ -49,24 +50,34 @@ class TrainingFolder:
     def last_good(self) -> Path:
         return self.folder / "last-good.safetensors"
 
+    def tidy(self) -> None:
+        """Delete what a kill left behind. Only for the holder of this training's lock."""
+        sweep(self.folder, only_writer=True)
+        if self.weights.exists():
+            self.state.unlink(missing_ok=True)
+
 
 @dataclass(frozen=True)
 class Run(TrainingFolder):
     @property
+    def record_file(self) -> Path:
+        return self.folder / "run.json"
+
+    @property
     def is_done(self) -> bool:
-        return (self.folder / "run.json").exists()
+        return self.record_file.exists()
 
     @cached_property
     def record(self) -> RunRecord:
-        return RunRecord.read(self.folder / "run.json")
+        return RunRecord.read(self.record_file)
 
     def errors(self) -> np.ndarray:
         """A row for each test frame, in the data set's order; the columns are `results.scores.FRAME_METRICS`."""
         return read_array(self.folder / "errors.npy")
 
-    def poses(self) -> np.ndarray:
+    def poses(self, mapped: bool = False) -> np.ndarray:
         """The predictions for those frames: (frames, 17, 3), camera space, metres from the pelvis."""
-        return read_array(self.folder / "poses.npy")
+        return read_array(self.folder / "poses.npy", mapped)
 
     def finish(self, record: RunRecord, poses: np.ndarray, errors: np.ndarray) -> None:
         write_array(self.folder / "poses.npy", poses)
@@ -74,4 +85,4 @@ class Run(TrainingFolder):
         self.describe(record)  # Last, because it marks the run as done.
 
     def describe(self, record: RunRecord) -> None:
-        record.write(self.folder / "run.json")
+        record.write(self.record_file)

@@ -1,6 +1,7 @@
 """How records, arrays and versions lie on disk."""
 
 import hashlib
+import io
 import json
 import re
 from dataclasses import dataclass
@@ -30,14 +31,16 @@ class Record(BaseModel):
         write_text(path, self.model_dump_json(indent=1) + "\n")
 
 
-def read_array(path: Path) -> np.ndarray:
+def read_array(path: Path, mapped: bool = False) -> np.ndarray:
     with reading(path, _KIND):
-        return np.load(path, allow_pickle=False)
+        return np.load(path, mmap_mode="r" if mapped else None, allow_pickle=False)
 
 
 def write_array(path: Path, array: np.ndarray) -> None:
-    with whole_file(path) as scratch, scratch.open("wb") as file:
-        np.save(file, array, allow_pickle=False)
+    content = io.BytesIO()  # Given a real file, NumPy misses a disk that fills during the last few kilobytes.
+    np.save(content, array, allow_pickle=False)
+    with whole_file(path) as scratch:
+        scratch.write_bytes(content.getbuffer())
 
 
 def digest(*parts: object) -> str:
