@@ -1,5 +1,7 @@
 """What the user sees in the terminal. Markup is off, so that names from files stay text."""
 
+import threading
+import time
 from collections.abc import Iterable, Sequence
 
 from rich import box
@@ -7,6 +9,8 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 from rich.table import Table
 
+FIRST_LOG_SECONDS = 30.0
+_LONGEST_LOG_SECONDS = 600.0
 _out = Console(markup=False, emoji=False, highlight=False)
 _errors = Console(markup=False, emoji=False, highlight=False, stderr=True)
 
@@ -32,9 +36,31 @@ def show_table(header: Sequence[str], rows: Iterable[Sequence[str]], numbers_fro
     console.print(table)
 
 
+class _Progress(Progress):
+    """A bar on a terminal. A log file gets a line now and then, ever more rarely, so that days of work stay short."""
+
+    def start(self) -> None:
+        super().start()
+        self._stopped = threading.Event()
+        if self.disable:
+            threading.Thread(target=self._log, daemon=True).start()
+
+    def stop(self) -> None:
+        self._stopped.set()
+        super().stop()
+
+    def _log(self) -> None:
+        pause = FIRST_LOG_SECONDS
+        while not self._stopped.wait(pause):
+            pause = min(1.25 * pause, _LONGEST_LOG_SECONDS)
+            for task in (task for task in self.tasks if not task.finished):
+                left = f", about {duration(task.time_remaining)} left" if task.time_remaining else ""
+                say(f"[{time.strftime('%H:%M:%S')}] {int(task.percentage)}%{left}: {task.description}")
+
+
 def progress_bar() -> Progress:
     columns = (TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn(), TimeRemainingColumn())
-    return Progress(*columns, console=_out, transient=True, disable=not _out.is_terminal, speed_estimate_period=300)
+    return _Progress(*columns, console=_out, transient=True, disable=not _out.is_terminal, speed_estimate_period=300)
 
 
 def duration(seconds: float) -> str:

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from pipeline import video
+from pipeline.images import read_images
 from pipeline.workspace.dataset import Sequence
 from posecore.errors import UserError, listing
 
@@ -23,7 +24,8 @@ def sequence_frames(sequence: Sequence) -> Iterator[np.ndarray]:
     path, frames = sequence.video.path, 0
     if sequence.video.has_changed():
         raise UserError(f"{path} was cut or changed after `prepare`. Restore it, or run `liftbench prepare` again.")
-    for image in itertools.islice(video.read_frames(path), sequence.frames):
+    images = read_images(path) if path.is_dir() else video.read_frames(path)
+    for image in itertools.islice(images, sequence.frames):
         frames += 1
         yield image
     if frames < sequence.frames:

@@ -1,11 +1,15 @@
 """The command line. Each command imports its stage when it runs, so that the light ones start at once."""
 
 import io
+import re
 import sys
 
 import typer
 
 from pipeline.cli import datasets, exchange, merging, networks, reporting, studies, using
+
+_INTERRUPTED = 130
+"""The exit code that Typer gives Ctrl-C."""
 
 app = typer.Typer(
     help="Find which 2D pose estimator, or merge of several, should feed a 2D-to-3D lifter. Lists are comma-separated.",
@@ -22,11 +26,16 @@ def main(arguments: list[str] | None = None) -> None:
         sys.stdout.reconfigure(errors="replace")  # A terminal that lacks a name's letters must not stop the work.
     try:
         app(arguments, prog_name="liftbench")
+    except SystemExit as stop:
+        if stop.code == _INTERRUPTED:
+            print("Interrupted. Finished work is kept, and the same command resumes.", file=sys.stderr)
+        raise
     except Exception as error:
         from pipeline.console import complain
         from posecore.errors import UserError
 
         if not isinstance(error, UserError | OSError):
             raise
-        complain(f"Error: {error}" if isinstance(error, UserError) else f"Error: {error}. Finished work is kept.")
+        cause = re.sub(r"^\[Errno \d+\] ", "", str(error))
+        complain(f"Error: {error}" if isinstance(error, UserError) else f"Error: {cause}. Finished work is kept.")
         sys.exit(2)
