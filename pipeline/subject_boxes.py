@@ -5,10 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
-from estimators.detectors import DEFAULT_DETECTOR, Detector, find_detector
+from estimators.detectors import DEFAULT_DETECTOR, Detector, DetectorSpec, find_detector
 from estimators.tracking import follow_subject
 from pipeline.workspace import Workspace
-from pipeline.workspace.dataset import Sequence
+from pipeline.workspace.dataset import Dataset, Sequence
 from pipeline.workspace.inputs import GROUND_TRUTH
 from pipeline.workspace.provenance import FileStamp, Provenance
 from pipeline.workspace.storage import read_array, write_array
@@ -17,17 +17,24 @@ from posecore.errors import UserError
 from posecore.series import fill_gaps
 
 
+def choose_detector(dataset: Dataset, name: str | None, weights: Path | None) -> DetectorSpec | None:
+    """The detector that the options mean; None where the ground truth gives the boxes."""
+    if name != GROUND_TRUTH and (name or not dataset.record.synthetic):
+        return find_detector(name or DEFAULT_DETECTOR, weights)
+    if weights:
+        raise UserError("`--detector gt` takes boxes from the ground truth, so it needs no --detector-weights.")
+    return None
+
+
 class SubjectBoxes:
     def __init__(self, workspace: Workspace, detector: str | None, weights: Path | None, device: str | None) -> None:
         self._workspace, self._device = workspace, device
         self._detector: Detector | None = None
-        if detector == GROUND_TRUTH or (detector is None and workspace.dataset.record.synthetic):
-            if weights:
-                raise UserError("`--detector gt` takes boxes from the ground truth, so it needs no --detector-weights.")
-            self._spec, self.label = None, "the ground truth's"
+        self._spec = choose_detector(workspace.dataset, detector, weights)
+        if self._spec is None:
+            self.label = "the ground truth's"
             self.provenance = Provenance.of("extract", settings={"detector": GROUND_TRUTH})
         else:
-            self._spec = find_detector(detector or DEFAULT_DETECTOR, weights)
             files = {f"detector_{role}": FileStamp.of(path) for role, path in self._spec.files.items()}
             self.provenance = Provenance.of("extract", files=files)
             self.label = f"{self._spec.name} (SHA-256 {files['detector_weights'].sha256[:8]})"
@@ -37,7 +44,7 @@ class SubjectBoxes:
 
     def prepare_for(self, sequences: Iterable[Sequence]) -> None:
         """Load the detector if any of these needs it, so that bad weights stop the command before it starts."""
-        if self._spec and not all(self._file(sequence).exists() for sequence in sequences):
+        if self._spec and not self._detector and not all(self._file(sequence).exists() for sequence in sequences):
             self._detector = self._spec.load(self._device)
 
     def follow(self, sequence: Sequence, frames: Iterable[np.ndarray]) -> Iterator[tuple[np.ndarray, np.ndarray]]:

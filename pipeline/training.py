@@ -6,6 +6,7 @@ from pathlib import Path
 
 import torch
 
+from pipeline.jobs.board import DeviceFullError
 from pipeline.workspace.runs import TrainingFolder
 from posecore.devices import is_out_of_memory
 from posecore.errors import UserError
@@ -32,7 +33,7 @@ def train_into(
         raise UserError(f"{error}. The last good state is {folder.last_good}. Try a lower --learning-rate.") from error
     write_text(folder.curve, as_csv(CurvePoint._fields, curve, ".6g"))
     save(folder.weights)
-    folder.state.unlink()
+    folder.state.unlink(missing_ok=True)
 
 
 @contextmanager
@@ -42,4 +43,4 @@ def memory_advice(device: torch.device) -> Iterator[None]:
     except (RuntimeError, MemoryError) as error:
         if not is_out_of_memory(error):
             raise
-        raise UserError(f"{device} ran out of memory. Lower --batch-size.") from error
+        raise DeviceFullError(f"{device} ran out of memory. Lower --batch-size.") from error

@@ -1,11 +1,26 @@
 """Commands that run networks over the data set."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
 from typer import Option, Typer
 
-from pipeline.cli.options import DEFAULT_FOLDER, Device, FineTuned, Folder, items, open_workspace
+from pipeline.cli.options import (
+    DEFAULT_FOLDER,
+    Account,
+    Devices,
+    FineTuned,
+    Folder,
+    Partition,
+    Sbatch,
+    Tasks,
+    TimeLimit,
+    UseSlurm,
+    items,
+    open_workspace,
+    slurm_options,
+)
 
 commands = Typer()
 
@@ -22,17 +37,24 @@ def extract(
     fine_tuned: FineTuned = False,
     flip: Annotated[bool, Option(help="Average each crop with its mirror image.")] = True,
     preview: Annotated[bool, Option("--preview", help="Also write videos with the keypoints drawn.")] = False,
-    device: Device = None,
+    device: Devices = None,
+    slurm: UseSlurm = False,
+    partition: Partition = None,
+    time: TimeLimit = None,
+    account: Account = None,
+    tasks: Tasks = None,
+    sbatch: Sbatch = None,
     workspace: Folder = DEFAULT_FOLDER,
 ) -> None:
     """Run estimators over the videos."""
+    cluster = slurm_options(slurm, partition, time, account, tasks, sbatch)
     from pipeline.stages.extract import ExtractOptions, extract
 
     files = (
         [Path(weights)] if weights and Path(weights).exists() else [Path(each).expanduser() for each in items(weights)]
     )
     options = ExtractOptions(
-        items(model), files, items(name), detector, detector_weights, fine_tuned, flip, preview, device
+        items(model), files, items(name), detector, detector_weights, fine_tuned, flip, preview, device, cluster
     )
     extract(open_workspace(workspace), options)
 
@@ -51,7 +73,7 @@ def finetune(
     detector: Annotated[str | None, Option(help="As for `extract`.")] = None,
     detector_weights: Annotated[Path | None, Option(help="As for `extract`.")] = None,
     out: Annotated[Path | None, Option(help="Write the weights here, and extract nothing.")] = None,
-    device: Device = None,
+    device: Devices = None,
     workspace: Folder = DEFAULT_FOLDER,
 ) -> None:
     """Train an estimator on the training subjects, then extract with it."""
@@ -77,10 +99,17 @@ def lift(
     learning_rate: Annotated[float | None, Option(help="In place of the recipe's.")] = None,
     init: Annotated[Path | None, Option(help="Start from these trained weights.")] = None,
     weights: Annotated[Path | None, Option(help="Score these weights instead of training.")] = None,
-    device: Device = None,
+    device: Devices = None,
+    slurm: UseSlurm = False,
+    partition: Partition = None,
+    time: TimeLimit = None,
+    account: Account = None,
+    tasks: Tasks = None,
+    sbatch: Sbatch = None,
     workspace: Folder = DEFAULT_FOLDER,
 ) -> None:
     """Train and score lifters on inputs, then report."""
+    cluster = slurm_options(slurm, partition, time, account, tasks, sbatch)
     opened = open_workspace(workspace)
     opened.fresh_dataset()  # Before the wait for torch.
     from pipeline.lifting.plan import LiftOptions
@@ -89,4 +118,4 @@ def lift(
     options = LiftOptions(
         items(lifter), items(input_), recipe, epochs, steps, seeds, batch_size, learning_rate, init, weights, device
     )
-    lift(opened, options)
+    lift(opened, replace(options, slurm=cluster))

@@ -7,7 +7,7 @@ import torch
 
 from lifters import LIFTERS, LifterSpec, costs
 from lifters.network import Conventions, Lifter
-from lifters.recipes import RECIPE_SEEDS, Recipe
+from lifters.recipes import RECIPE_SEEDS
 from lifters.registry import MAIN_PAPER_LIFTERS
 from lifters.weights import lifter_of, load_lifter, new_lifter
 from pipeline.console import count, say
@@ -38,15 +38,21 @@ class LiftOptions:
     device: str | None = None
     """One device, or a comma-separated list with a worker for each. By default every GPU."""
     slurm: Slurm | None = None
+    fitted_batches: dict[str, int] = field(default_factory=dict)
+    """For each lifter, the batch size that was fitted to another device: all workers must train alike."""
 
 
 @dataclass(frozen=True)
-class Job:
+class Cell:
     """One cell of the table, with one seed."""
 
     input: Input
     run: Run
     record: RunRecord
+
+    @property
+    def label(self) -> str:
+        return f"{self.record.lifter} on {self.input.name}, seed {self.record.seed}"
 
 
 @dataclass(frozen=True)
@@ -61,15 +67,21 @@ class Plan:
     """None where weights are only scored."""
     base_schedule: Schedule | None
     bases: dict[int, TrainingFolder]
-    jobs: list[Job]
+    jobs: list[Cell]
+    is_fitted: bool = False
+    """Whether the device's memory decided the batch size."""
 
     @property
-    def pending(self) -> list[Job]:
-        return [job for job in self.jobs if not job.run.is_done]
+    def inputs(self) -> list[str]:
+        return list(dict.fromkeys(cell.input.name for cell in self.jobs))
+
+    @property
+    def pending(self) -> list[Cell]:
+        return [cell for cell in self.jobs if not cell.run.is_done]
 
     @property
     def pending_bases(self) -> dict[int, TrainingFolder]:
-        seeds = {job.record.seed for job in self.pending if not job.run.weights.exists()}
+        seeds = {cell.record.seed for cell in self.pending if not cell.run.weights.exists()}
         return {seed: base for seed, base in self.bases.items() if seed in seeds and not base.weights.exists()}
 
 
@@ -92,6 +104,10 @@ def make_plans(workspace: Workspace, options: LiftOptions, device: torch.device)
     if options.weights:
         return [_scoring_plan(workspace, specs[0], inputs, options, options.weights, device)]
     return [_training_plan(workspace, spec, inputs, options, device) for spec in specs]
+
+
+def fitted_batches(plans: list[Plan]) -> dict[str, int]:
+    return {plan.spec.name: plan.schedule.batch_size for plan in plans if plan.schedule and plan.is_fitted}
 
 
 def _check_options(options: LiftOptions) -> None:
@@ -127,10 +143,10 @@ def _fitting(inputs: list[Input], lifter: Lifter, file: Path, options: LiftOptio
     return [each for each in inputs if each not in unfit]
 
 
-def _job(workspace: Workspace, input_: Input, settings: object, files: dict[str, FileStamp], **record: object) -> Job:
+def _cell(workspace: Workspace, input_: Input, settings: object, files: dict[str, FileStamp], **record: object) -> Cell:
     provenance = Provenance.of("lift", settings=settings, inputs={input_.name: input_.fingerprint}, files=files)
     made = RunRecord.model_validate(record | {"input": input_.name, "provenance": provenance})
-    return Job(input_, workspace.new_run(made.lifter, made.recipe, made.input, provenance, made.seed), made)
+    return Cell(input_, workspace.new_run(made.lifter, made.recipe, made.input, provenance, made.seed), made)
 
 
 def _scoring_plan(
@@ -141,7 +157,7 @@ def _scoring_plan(
     remark += f"; {SCREEN_OUTPUT_REMARK}" if lifter.conventions.output == "screen" else ""
     record = {"lifter": spec.name, "recipe": GIVEN, "seed": 0, "training": "weights scored as given", "remark": remark}
     jobs = [
-        _job(workspace, each, {}, {"weights": stamp}, **record, device=str(device))
+        _cell(workspace, each, {}, {"weights": stamp}, **record, device=str(device))
         for each in _fitting(inputs, lifter, file, options)
     ]
     return Plan(spec, lifter, starts_from_template=True, schedule=None, base_schedule=None, bases={}, jobs=jobs)
@@ -161,7 +177,12 @@ def _training_plan(
     else:
         conventions = Conventions(frame_rate=usual_frame_rate(dataset), training_data=dataset.name)
         template, files, start = new_lifter(spec, 2, conventions=conventions), {}, "from scratch"
-    recipe = _recipe(spec.recipes[recipe_name], template, options, device)
+    recipe = spec.recipes[recipe_name].adjusted(
+        epochs=options.epochs, steps=options.steps, batch_size=options.batch_size, learning_rate=options.learning_rate
+    )
+    if is_fitted := options.batch_size is None and recipe.fits_batch:
+        known, largest = options.fitted_batches.get(spec.name), recipe.each_input.batch_size
+        recipe = recipe.adjusted(batch_size=known or costs.batch_that_fits(template, largest, device))
     schedule, base_schedule = recipe.each_input, None if options.init else recipe.base
     seeds = range(options.seeds or RECIPE_SEEDS[recipe_name])
     settings = {"network": dict(spec.settings), "schedule": asdict(schedule)}
@@ -175,17 +196,8 @@ def _training_plan(
         start = f"from a base of {_length(base_schedule)} on the projected ground truth with noise"
     training = f"{_length(schedule)}, batch {schedule.batch_size}, learning rate {schedule.learning_rate:g}, {start}"
     record = {"lifter": spec.name, "recipe": recipe_name, "training": training, "device": str(device)}
-    jobs = [_job(workspace, each, settings, files, **record, seed=seed) for each in inputs for seed in seeds]
-    return Plan(spec, template, options.init is not None, schedule, base_schedule, bases, jobs)
-
-
-def _recipe(recipe: Recipe, lifter: Lifter, options: LiftOptions, device: torch.device) -> Recipe:
-    recipe = recipe.adjusted(
-        epochs=options.epochs, steps=options.steps, batch_size=options.batch_size, learning_rate=options.learning_rate
-    )
-    if options.batch_size is None and recipe.fits_batch:
-        return recipe.adjusted(batch_size=costs.batch_that_fits(lifter, recipe.each_input.batch_size, device))
-    return recipe
+    jobs = [_cell(workspace, each, settings, files, **record, seed=seed) for each in inputs for seed in seeds]
+    return Plan(spec, template, options.init is not None, schedule, base_schedule, bases, jobs, is_fitted)
 
 
 def _length(schedule: Schedule) -> str:

@@ -1,20 +1,25 @@
 """`extract`: run estimators over the videos."""
 
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 
 import estimators
 from estimators import ESTIMATORS, Estimator, EstimatorSpec
-from pipeline.console import complain, count, progress_bar, say
+from pipeline.console import count, say
 from pipeline.extraction import Extraction, extract_sequence
 from pipeline.footage import require_videos
+from pipeline.jobs.board import Do, Job, labels
 from pipeline.jobs.options import Slurm
+from pipeline.jobs.placement import Placement, run_here, run_in_workers
 from pipeline.stages.common import publish, say_accuracy
 from pipeline.subject_boxes import SubjectBoxes
 from pipeline.workspace import Workspace
 from pipeline.workspace.dataset import Dataset, Sequence
-from pipeline.workspace.inputs import GROUND_TRUTH, InputRecord
+from pipeline.workspace.inputs import GROUND_TRUTH, Input, InputRecord
 from pipeline.workspace.provenance import FileStamp, Provenance
+from pipeline.workspace.storage import digest
 from posecore.errors import UserError, listing
 
 
@@ -36,29 +41,96 @@ class ExtractOptions:
 
 def extract(workspace: Workspace, options: ExtractOptions) -> None:
     dataset = workspace.fresh_dataset()
-    models = _models(workspace, options)
-    require_videos(dataset.sequences)
-    files = [spec.weights.file(spec.input_name, given) for spec, given, _ in models]
-    subject = SubjectBoxes(workspace, options.detector, options.detector_weights, options.device)
-    jobs = [
-        _load(workspace, spec, file, name, subject, options)
-        for (spec, _, name), file in zip(models, files, strict=True)
-    ]
-    todo = [each for each in dataset.sequences if options.preview or any(each.key in job.missing for job in jobs)]
+    where = Placement.of(options.device, options.slurm)
+    # Where workers do the work, loading here only checks the weights and tells what the inputs will be.
+    extractor = _Extractor(workspace, options, str(where.device) if where.is_here else "cpu")
+    inputs, todo = extractor.inputs, extractor.todo
     if done := len(dataset.sequences) - len(todo):
         say(f"{count(done, 'sequence')} already done, {len(todo)} to do.")
-    subject.prepare_for(todo)
-    failed = _extract_all(workspace, todo, jobs, subject, options.preview)
+    jobs = [_job(workspace, key, sequence, inputs) for key, sequence in todo.items()]
+    if where.is_here:
+        extractor.subject.prepare_for(todo.values())
+        failed = run_here(workspace, jobs, extractor.do)
+    else:
+        del extractor  # The estimators' memory is not needed while this process only watches.
+        versions = [workspace.key(each.folder) for each in inputs]
+        name = f"extract-{digest(versions, dataset.fingerprint, options.preview)[:10]}"
+        failed = run_in_workers(workspace, jobs, partial(_start_extractor, options, versions), where, name)
     if failed:
         raise UserError(
-            f"{len(failed)} of {count(len(todo), 'video')} failed: {listing(failed)}. The others are kept. "
-            "Replace those files, or take them out of the data set, and run `extract` again."
+            f"{len(failed)} of {count(len(todo), 'video')} failed, as said above: {labels(failed)}. The others are "
+            "kept. Put the cause right, or take those videos out of the data set, and run `extract` again."
         )
-    for job in jobs:
-        publish(workspace, job.input)
-        say_accuracy(job.input)
+    for each in inputs:
+        publish(workspace, each)
+        say_accuracy(each)
     if options.preview:
         say(f"Previews are in {workspace.folder / 'previews'}.")
+
+
+class _Extractor:
+    """The estimators on one device, and the sequences that they have yet to do."""
+
+    def __init__(self, workspace: Workspace, options: ExtractOptions, device: str) -> None:
+        sequences, models = workspace.fresh_dataset().sequences, _models(workspace, options)
+        require_videos(sequences)
+        files = [spec.weights.file(spec.input_name, given) for spec, given, _ in models]
+        self._workspace, self._previews = workspace, workspace.folder / "previews" if options.preview else None
+        self.subject = SubjectBoxes(workspace, options.detector, options.detector_weights, device)
+        self._extractions = [
+            _load(workspace, spec, file, name, self.subject, replace(options, device=device))
+            for (spec, _, name), file in zip(models, files, strict=True)
+        ]
+        self.inputs = [each.input for each in self._extractions]
+        # A job is named by its boxes, so that commands with other estimators wait for them and see the same.
+        self._sequences = {
+            workspace.key(workspace.boxes_file(self.subject.provenance, each)): each for each in sequences
+        }
+        self.todo = {
+            key: sequence
+            for key, sequence in self._sequences.items()
+            if options.preview or any(sequence.key in each.missing for each in self._extractions)
+        }
+
+    def do(self, key: str, advance: Callable[[float], None]) -> None:
+        if key not in self._sequences:
+            raise UserError("the data set changed after the command began.")
+        sequence, frames = self._sequences[key], 0
+        extractions = [  # Another command may have done some of it by now.
+            replace(each, missing=set() if _has(each.input, sequence) else {sequence.key}) for each in self._extractions
+        ]
+
+        def on_frames(more: int) -> None:
+            nonlocal frames
+            frames += more
+            advance(frames / sequence.frames)
+
+        if self._previews or any(each.missing for each in extractions):
+            self.subject.prepare_for([sequence])
+            extract_sequence(sequence, extractions, self.subject, self._previews, on_frames)
+            for each in self.inputs:
+                self._workspace.begin_input(each)
+
+
+def _has(input_: Input, sequence: Sequence) -> bool:
+    return sequence.key not in {each.key for each in input_.missing()}
+
+
+def _start_extractor(options: ExtractOptions, versions: list[str], workspace: Workspace, device: str) -> Do:
+    extractor = _Extractor(workspace, options, device)
+    if [workspace.key(each.folder) for each in extractor.inputs] != versions:
+        raise UserError("The weights or the data set changed after the command began. Run it again.")
+    extractor.subject.prepare_for(extractor.todo.values())
+    return extractor.do
+
+
+def _job(workspace: Workspace, key: str, sequence: Sequence, inputs: list[Input]) -> Job:
+    def finish() -> None:  # From the first sequence on, `status` shows how far it got.
+        for each in inputs:
+            if workspace.input_shelf(each.name).current != each.folder:
+                publish(workspace, each)
+
+    return Job(key, sequence.name, sequence.frames, lambda: all(_has(each, sequence) for each in inputs), finish)
 
 
 def find_estimator(dataset: Dataset, name: str, has_weights: bool) -> EstimatorSpec:
@@ -87,7 +159,7 @@ def _load(
     settings = {"model": spec.input_name, "flip": options.flip, "boxes": subject.provenance.fingerprint}
     tuned = _is_fine_tuned(workspace.dataset, estimator, weights, spec)
     # Its training subjects must not turn into test subjects unnoticed, so any change of the data set makes it stale.
-    labels = {GROUND_TRUTH: workspace.fresh_input(GROUND_TRUTH).fingerprint} if tuned else {}
+    truth = {GROUND_TRUTH: workspace.fresh_input(GROUND_TRUTH).fingerprint} if tuned else {}
     record = InputRecord(
         name=name,
         kind="extracted",
@@ -96,9 +168,11 @@ def _load(
         fine_tuned=options.fine_tuned or tuned,
         boxes=subject.label,
         origin=f"{spec.input_name} from {files['weights'].label}{'' if options.flip else ', without the flip test'}",
-        provenance=Provenance.of("extract", settings=settings, inputs=labels, files=files | subject.provenance.files),
+        provenance=Provenance.of("extract", settings=settings, inputs=truth, files=files | subject.provenance.files),
     )
     input_ = workspace.new_input(record)
+    if (begun := workspace.stored_record(input_)) and begun.fine_tuned:  # Resuming without --fine-tuned keeps the mark.
+        input_ = workspace.new_input(record.model_copy(update={"fine_tuned": True}))
     return Extraction(estimator, input_, {sequence.key for sequence in input_.missing()})
 
 
@@ -113,26 +187,3 @@ def _is_fine_tuned(dataset: Dataset, estimator: Estimator, weights: Path, spec: 
             f"{weights} was trained on {listing(sorted(seen))}, now in the test split. Run `finetune` again."
         )
     return name == dataset.name or weights != spec.weights.bundled
-
-
-def _extract_all(
-    workspace: Workspace, todo: list[Sequence], jobs: list[Extraction], subject: SubjectBoxes, preview: bool
-) -> list[str]:
-    """Return the names of the videos that failed."""
-    failed = []
-    with progress_bar() as progress:
-        task = progress.add_task("", total=sum(sequence.frames for sequence in todo))
-        for sequence in todo:
-            assert sequence.video is not None
-            progress.update(task, description=sequence.name)
-            try:
-                previews = workspace.folder / "previews" if preview else None
-                extract_sequence(sequence, jobs, subject, previews, lambda frames: progress.advance(task, frames))
-            except UserError as error:
-                complain(str(error))
-                failed.append(sequence.video.path.name)
-                continue
-            for job in jobs:  # From the first sequence on, `status` shows how far it got.
-                if workspace.input_shelf(job.input.name).current != job.input.folder:
-                    publish(workspace, job.input)
-    return failed

@@ -15,15 +15,15 @@ from estimators.samples import Crops
 from estimators.topdown import load_network, new_network
 from pipeline.console import progress_bar, say
 from pipeline.footage import require_videos, sequence_frames
+from pipeline.jobs.placement import Placement
 from pipeline.stages.extract import ExtractOptions, extract, find_estimator
-from pipeline.subject_boxes import SubjectBoxes
+from pipeline.subject_boxes import choose_detector
 from pipeline.training import memory_advice, train_into
 from pipeline.workspace import Workspace
 from pipeline.workspace.dataset import Dataset, Sequence, has_ground_truth
 from pipeline.workspace.provenance import FileStamp, Provenance
 from pipeline.workspace.runs import TrainingFolder
 from posecore.checkpoints import save_tensors
-from posecore.devices import choose_device
 from posecore.errors import UserError
 from posecore.files import whole_file
 from posecore.schedule import Schedule
@@ -64,7 +64,7 @@ def finetune(workspace: Workspace, options: FinetuneOptions) -> None:
     )
     if options.out is None:  # Better now than after the training.
         workspace.check_name(",".join(extraction.names), "extracted")
-        SubjectBoxes(workspace, extraction.detector, extraction.detector_weights, extraction.device)
+        choose_detector(dataset, extraction.detector, extraction.detector_weights)
     start = None if options.from_scratch else FileStamp.of(spec.weights.file(spec.name, options.weights))
     settings = {
         "schedule": asdict(schedule),
@@ -74,8 +74,11 @@ def finetune(workspace: Workspace, options: FinetuneOptions) -> None:
     folder = workspace.finetuning(
         spec.name, Provenance.of("finetune", settings=settings, files={"start": start} if start else {})
     )
-    if not folder.weights.exists():
-        _train(dataset, spec, start, schedule, options.seed, choose_device(extraction.device), folder)
+    device = Placement.of(extraction.device).devices[0]
+    with workspace.lock(workspace.key(folder.folder), f"fine-tuning {spec.name}"):
+        folder.tidy()
+        if not folder.weights.exists():
+            _train(dataset, spec, start, schedule, options.seed, device, folder)
     say(f"{spec.name}, fine-tuned on {dataset.name}: weights in {options.out or folder.weights}")
     if options.out:
         with whole_file(options.out) as scratch:

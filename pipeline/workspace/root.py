@@ -1,6 +1,7 @@
 """Opening a workspace, finding what it holds, and telling what is stale."""
 
 from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from functools import cached_property
 from pathlib import Path
 
@@ -10,7 +11,7 @@ from pipeline.workspace.dataset import Dataset, DatasetRecord, Sequence
 from pipeline.workspace.inputs import GROUND_TRUTH, GroundTruth, Input, InputKind, InputRecord
 from pipeline.workspace.provenance import Provenance
 from pipeline.workspace.runs import Run, RunRecord, TrainingFolder
-from pipeline.workspace.storage import Record, Shelf, file_name, write_array
+from pipeline.workspace.storage import Record, Shelf, digest, file_name
 from posecore.errors import UserError, unknown_name
 
 FORMAT_VERSION = 1
@@ -26,7 +27,7 @@ class Workspace:
 
     def __init__(self, folder: Path | str) -> None:
         self.folder = Path(folder)
-        self.results = self.folder / "results"
+        self.results, self.jobs = self.folder / "results", self.folder / "jobs"
         self._marker, self._dataset_file = self.folder / "workspace.json", self.folder / "dataset.json"
         if self.folder.is_file():
             raise UserError(f"{self.folder} is a file. Give --workspace a folder.")
@@ -35,6 +36,16 @@ class Workspace:
                 f"{self.folder} has format version {found}, and this release reads version {FORMAT_VERSION}. "
                 "Upgrade liftbench; nothing was changed."
             )
+
+    def lock(self, name: str, doing: str, wait: bool = True) -> AbstractContextManager[None]:
+        """Be the only command at work on `name`. `doing` says what that is to a user who has to wait."""
+        from pipeline.workspace.locks import locked  # Commands that only read start sooner without it.
+
+        return locked(self.folder / ".locks" / digest(name), doing, wait)
+
+    def key(self, folder: Path) -> str:
+        """A name for one of the workspace's folders that is the same wherever the workspace is mounted."""
+        return folder.relative_to(self.folder).as_posix()
 
     # The data set
 
@@ -63,9 +74,7 @@ class Workspace:
         """Register the data set, with the world joints by fingerprint. What came from an earlier one stays on disk."""
         _Marker(format=FORMAT_VERSION).write(self._marker)
         dataset = Dataset(record, self.folder / "motion")
-        for sequence in record.sequences:
-            if not dataset.motion_file(sequence).exists():
-                write_array(dataset.motion_file(sequence), motions[sequence.motion])
+        dataset.store(motions)
         record.write(self._dataset_file)
         self.dataset = dataset
 
@@ -150,15 +159,23 @@ class Workspace:
         assert record.provenance is not None
         return Input(record, self.input_shelf(record.name).folder / record.provenance.fingerprint, self.dataset)
 
+    def stored_record(self, input_: Input) -> InputRecord | None:
+        """What the command that began this version said of it."""
+        path = input_.folder / "input.json"
+        return InputRecord.read(path) if path.exists() else None
+
+    def begin_input(self, input_: Input) -> None:
+        """Record what makes this version, unless it has been begun. `publish` keeps that provenance."""
+        if self.stored_record(input_) is None:
+            input_.record.write(input_.folder / "input.json")
+
     def publish(self, input_: Input) -> None:
         """Make this version the one that its name means."""
-        record, path = input_.record, input_.folder / "input.json"
-        if path.exists() and record.provenance and (made := InputRecord.read(path)).provenance:
-            # Resuming without --fine-tuned must not lose the mark.
-            marked = record.fine_tuned or (record.kind == "extracted" and made.fine_tuned)
-            provenance = made.provenance.with_files_of(record.provenance)
-            record = record.model_copy(update={"provenance": provenance, "fine_tuned": marked})
-        record.write(path)
+        record, made = input_.record, self.stored_record(input_)
+        if record.provenance and made and made.provenance:
+            record = record.model_copy(update={"provenance": made.provenance.with_files_of(record.provenance)})
+        if record != made:
+            record.write(input_.folder / "input.json")
         self.input_shelf(input_.name).make_current(input_.folder)
 
     # Runs
@@ -192,7 +209,8 @@ class Workspace:
             "bases/*/*/*/state.safetensors",
             "finetuned/*/*/state.safetensors",
         )
-        return sorted(path.parent for pattern in patterns for path in self.folder.glob(pattern))
+        begun = (TrainingFolder(path.parent) for pattern in patterns for path in self.folder.glob(pattern))
+        return sorted(each.folder for each in begun if not each.weights.exists())
 
     def run_problem(self, run: Run) -> str | None:
         cause = self._staleness(run.record.provenance)

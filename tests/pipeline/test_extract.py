@@ -139,7 +139,8 @@ def test_a_bad_video_is_reported_and_the_rest_go_on(cli, tmp_path, corner, decod
     bad.write_bytes(whole[:2000])
     code, text = cli.run(*corner)
     assert (code, decoded) == (2, ["take0.mp4", "take2.mp4"])
-    assert "1 of 3 videos failed: take1.mp4" in text
+    assert "take1.mp4 was cut" in text
+    assert "1 of 3 videos failed, as said above: P1/" in text
     assert "incomplete: 1 of 3" in cli.refuses("lift", "--input", "corner")
     bad.write_bytes(whole)
     cli(*corner)
