@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from lifters import recipes
@@ -64,8 +65,11 @@ LIFTERS = Registry(
             "-mini", recipes.JOINTFORMER_MINI, depth=2, width=32, heads=2, head_width=32, hidden=64, head_dropout=0
         ),
         LifterSpec("videopose3d", "lifters.videopose3d:VideoPose3D", recipes.VIDEOPOSE3D),
+        LifterSpec("anyview", "lifters.anyview:AnyView", recipes.VIDEOPOSE3D),
     ],
     aliases={"motionagformer": "motionagformer-b", "poseformerv2-concat": "poseformerv2"},
 )
 
 MAIN_PAPER_LIFTERS = ("poseformerv2", "motionagformer")
+SHIPPED_LIFTER = "anyview"
+SHIPPED_WEIGHTS = Path(__file__).with_name(f"{SHIPPED_LIFTER}.safetensors")

@@ -1,0 +1,1 @@
+"""3D poses for video that has no ground truth."""
