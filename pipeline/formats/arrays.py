@@ -10,6 +10,7 @@ from posecore.errors import UserError, listing, reading
 from posecore.pickles import read_npy
 
 _KIND = "an array of keypoints"
+_HIGHEST_SCORE = 100
 
 
 def clips(path: Path) -> Clips:
@@ -36,4 +37,8 @@ def _parse(path: Path) -> dict[str, Clip]:
 
 def _clip(source: str, array: np.ndarray) -> Clip:
     # Many lifters' demos keep the one person on the first axis.
-    return Clip.of_array(source, array[0] if np.ndim(array) == 4 and len(array) == 1 else array)
+    clip = Clip.of_array(source, array[0] if np.ndim(array) == 4 and len(array) == 1 else array)
+    third = np.abs(clip.points[:: max(1, len(clip.points) // 200), :, 2:])
+    if (third > _HIGHEST_SCORE).sum() > 0.1 * third.size:
+        raise UserError(f"{source} holds 3D points: its third values are too large for scores. Give 2D keypoints.")
+    return clip

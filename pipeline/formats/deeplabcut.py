@@ -45,9 +45,9 @@ def _parse(path: Path) -> dict[str, Clip]:
 def _read_csv(path: Path) -> tuple[list[_Column], np.ndarray, np.ndarray]:
     sheet = Sheet.open(path, r"^\W*coords\b", "that begins with `coords`")
     header = {row[0].lower(): row[1:] for row in sheet.head if row}
-    width = len(header["coords"])
+    width = sheet.width - 1
     individuals = header.get("individuals", [""] * width)[:width]
-    columns = list(zip(individuals, header["bodyparts"][:width], map(str.lower, header["coords"]), strict=True))
+    columns = list(zip(individuals, header["bodyparts"][:width], map(str.lower, header["coords"][:width]), strict=True))
     table, _ = sheet.rows(list(range(width + 1)), [])
     return columns, table[:, 0], table[:, 1:]
 

@@ -78,7 +78,7 @@ _PICKLED = rb"'descr': '\|O'"
 _MMPOSE = rb'"(meta_info|instance_info|instances|keypoint_scores)"\s*:'
 _NAMED_IMAGE, _ANY_IMAGE, _IMAGE_LIST = rb'"image_id"\s*:\s*"', rb'"image_id"\s*:', rb'"(images|annotations)"\s*:'
 _COCO = _ANY_IMAGE + b"|" + _IMAGE_LIST
-_BODYPARTS = rb"(?im)^\W*bodyparts\b"
+_BODYPARTS = rb"(?i)\bbodyparts\b"
 
 FORMATS = Registry(
     "format",

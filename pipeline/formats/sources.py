@@ -137,15 +137,13 @@ def check_pixels(clip: Clip, size: tuple[int, int] | None) -> None:
     """Refuse coordinates that cannot be pixels of a picture of `size`."""
     if not len(clip.points):
         return
-    points = marked_missing(clip.points[:: max(1, len(clip.points) // 200)]).reshape(-1, clip.points.shape[2])
+    points = marked_missing(clip.points[:: max(1, len(clip.points) // 200), :, :2]).reshape(-1, 2)
     points = points[~np.isnan(points[:, 0])].astype(np.float64)
     if not len(points):
         return
-    if np.quantile(np.abs(points[:, :2]), 0.95) < 4:
+    if np.quantile(np.abs(points), 0.95) < 4:
         cause = "are all near 0, so they are normalised or in metres. Multiply them back to pixels"
-    elif points.shape[1] == 3 and np.quantile(np.abs(points[:, 2]), 0.9) > 100:
-        cause = "come with a third value too large for a score, so they are 3D points. Give 2D keypoints"
-    elif size and (np.abs(points[:, :2] - np.array(size) / 2) > size).any(axis=1).mean() > 0.5:
+    elif size and (np.abs(points - np.array(size) / 2) > size).any(axis=1).mean() > 0.5:
         cause = f"lie far outside its {size[0]}x{size[1]} picture. Give them in pixels of the video's own size"
     else:
         return

@@ -3,6 +3,7 @@
 import csv
 import itertools
 import re
+import warnings
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -10,13 +11,12 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from pipeline.formats.clips import JOINT_LIMIT, PEOPLE_LIMIT
 from posecore.errors import UserError
 
 SUFFIXES = (".csv", ".tsv", ".txt")
-_HEADER_LINES = 50
-_COLUMN_LIMIT = 3 * JOINT_LIMIT + 150 * PEOPLE_LIMIT
-_LINE_LIMIT = 4_000_000
+_HEADER_LINES, _ROWS_SAMPLED = 50, 10
+_COLUMN_LIMIT, _LINE_LIMIT = 16_384, 4_000_000
+_GROUPED = re.compile(r"-?[1-9]\d{0,2}(,\d{3})+")
 
 
 @dataclass(frozen=True)
@@ -25,69 +25,90 @@ class Sheet:
     separator: str
     head: list[list[str]]
     """The cells of each line, down to the last one of the header."""
-    decimal: str
+    sample: list[list[str]]
+    """Some of the rows below."""
 
     @classmethod
     def open(cls, path: Path, last_header_line: str, described: str) -> Self:
         """`last_header_line` is a pattern, and `described` says in words what it matches."""
         with path.open(encoding="utf-8-sig", errors="replace") as file:
-            lines = [file.readline(_LINE_LIMIT) for _ in range(2 * _HEADER_LINES)]
-        last = next((i for i in range(_HEADER_LINES) if re.search(last_header_line, lines[i], re.IGNORECASE)), None)
-        if last is None:
-            raise UserError(f"{path} has no row {described}. Save it as CSV in UTF-8, with its header.")
-        separator = max(",;\t|", key=lines[last].count)
-        head = [
-            [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])]
-            for line in lines[: last + 1]
-        ]
-        while not head[-1][-1]:
-            head[-1].pop()
-        if len(head[-1]) > _COLUMN_LIMIT:
-            raise UserError(f"{path} has {len(head[-1]):,} columns, past the limit of {_COLUMN_LIMIT:,}.")
-        # A name may hold a comma, so only a cell that is a number counts.
-        cells = itertools.chain.from_iterable(line.split(separator) for line in lines[last + 1 :])
-        has_commas = any(
-            re.fullmatch(r'[\s"]*-?\d+,\d+(e[-+]?\d+)?[\s"]*', cell, re.I) for cell in cells if "," in cell
-        )
-        return cls(path, separator, head, "," if has_commas else ".")
+            lines, head = iter(lambda: file.readline(_LINE_LIMIT), ""), []
+            for line in itertools.islice(lines, _HEADER_LINES):
+                head.append(line)
+                if re.search(last_header_line, line, re.IGNORECASE):
+                    break
+            else:
+                raise UserError(f"{path} has no row {described}. Save it as CSV in UTF-8, with its header.")
+            sample = list(itertools.islice(filter(re.compile(r"\d[.,]\d").search, lines), _ROWS_SAMPLED))
+        separator = max(",;\t|", key=head[-1].count)
+        if (columns := head[-1].count(separator) + 1) > _COLUMN_LIMIT:
+            raise UserError(f"{path} has {columns:,} columns, past the limit of {_COLUMN_LIMIT:,}.")
+
+        def cells(line: str) -> list[str]:
+            return [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True))]
+
+        return cls(path, separator, list(map(cells, head)), list(map(cells, sample)))
+
+    @property
+    def width(self) -> int:
+        """Without the empty columns that spreadsheets leave at the end."""
+        return max(index for index, cell in enumerate(self.head[-1], 1) if cell)
 
     def rows(self, numbers: list[int], texts: list[int]) -> tuple[np.ndarray, np.ndarray]:
         """Return those columns of the rows below the header, as float64 and as strings. Empty rows are left out."""
-        width = len(self.head[-1])
-        self._check_last_row(width)
-        table = pd.read_csv(
-            self.path,
-            sep=self.separator,
-            decimal=self.decimal,
-            skiprows=len(self.head),
-            names=range(width + 1),  # One more, in which a row that is too long shows.
-            index_col=False,
-            skipinitialspace=True,
-            converters=dict.fromkeys(texts, str.strip),
-            encoding_errors="replace",
+        self._check_last_row()
+        # 1,086 alone does not show that the comma is the decimal mark.
+        cells = (row[column] for row in self.sample for column in numbers if column < len(row))
+        decimal = (
+            "," if any("," in cell and "." not in cell and not _GROUPED.fullmatch(cell) for cell in cells) else "."
         )
-        if table[width].notna().any():
-            raise UserError(f"{self.path} has rows with more cells than its header. Check its separators.")
-        for column, kind in enumerate(table.dtypes):
-            if kind.kind not in "if" and column in numbers:
-                table[column] = self._as_numbers(table[column])
+        table = self._read(decimal, texts)
+        for column in sorted({index for index, kind in enumerate(table.dtypes) if kind.kind not in "if"} & {*numbers}):
+            table[column] = self._as_numbers(table[column], decimal)
         values, words = table[numbers].to_numpy(np.float64), table[texts].to_numpy(object)
         filled = ~np.isnan(values).all(axis=1)
         return (values, words) if filled.all() else (values[filled], words[filled])
 
-    def _check_last_row(self, width: int) -> None:
+    def _read(self, decimal: str, texts: list[int]) -> pd.DataFrame:
+        too_long = f"{self.path} has rows with more cells than its header. Check its separators and quotes"
+        try:
+            with warnings.catch_warnings():
+                warnings.simplefilter("error", pd.errors.ParserWarning)
+                warnings.simplefilter("ignore", pd.errors.DtypeWarning)
+                table = pd.read_csv(
+                    self.path,
+                    sep=self.separator,
+                    decimal=decimal,
+                    skiprows=len(self.head),
+                    names=range(len(self.head[-1]) + 1),  # One more, for a separator at the end of each row.
+                    index_col=False,
+                    skipinitialspace=True,
+                    converters=dict.fromkeys(texts, str.strip),
+                    encoding_errors="replace",
+                )
+        except (pd.errors.ParserError, pd.errors.ParserWarning) as error:
+            raise UserError(f"{too_long} ({str(error).strip()}).") from error
+        if table.iloc[:, self.width :].notna().to_numpy().any():
+            raise UserError(f"{too_long}.")
+        return table
+
+    def _check_last_row(self) -> None:
         with self.path.open("rb") as file:
-            file.seek(max(0, self.path.stat().st_size - 40 * width - 1000))
+            file.seek(max(0, self.path.stat().st_size - 40 * self.width - 1000))
             last = re.split(rb"[\r\n]", file.read())[-1]
-        if last.strip() and last.count(self.separator.encode()) < width - 1:
+        if re.search(rb"\d", last) and last.count(self.separator.encode()) < self.width - 1:
             raise UserError(f"{self.path} is cut in its last row. Copy or export it again.")
 
-    def _as_numbers(self, cells: pd.Series) -> pd.Series:
-        text = cells.astype(str).str.strip().str.replace(self.decimal, ".").where(cells.notna())
-        numbers = pd.to_numeric(text, errors="coerce")
-        for row in np.flatnonzero(numbers.isna() & text.notna() & (text != ""))[:1]:
+    def _as_numbers(self, cells: pd.Series, decimal: str) -> pd.Series:
+        text = cells.astype(str).str.strip().where(cells.notna(), "")
+        # Beside decimal commas a point would group thousands, and the other way round, so the two are never mixed.
+        marks = str.maketrans({",": ".", ".": ","} if decimal == "," else {})
+        numbers = pd.to_numeric(
+            cells.map(lambda cell: cell.strip().translate(marks) if isinstance(cell, str) else cell), errors="coerce"
+        )
+        for row in np.flatnonzero(numbers.isna() & (text != ""))[:1]:
             raise UserError(
-                f"{self.path}: '{str(cells.iloc[row])[:40]}' in data row {row + 1}, column {cells.name + 1} is no "
-                f"number. Write numbers like 1234{self.decimal}5, and nothing below the table."
+                f"{self.path}: '{text.iloc[row][:40]}' in data row {row + 1}, column {cells.name + 1} is no number. "
+                f"Write numbers like 1234{decimal}5, and nothing below the table."
             )
         return numbers
