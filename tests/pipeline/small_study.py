@@ -1,0 +1,30 @@
+"""Every stage on the least data that it takes."""
+
+from pipeline.cli import main
+
+STAGES = {
+    "prepare": "studio --people 2 --frames 3",
+    "extract": "--model vitpose-mini,transpose-mini",
+    "merge": "--strategy average",
+    "lift": "--lifter poseformerv2-mini --input average,gt --steps 3 --batch-size 8 --seeds 1",
+    "report": "",
+}
+
+
+def arguments(stage):
+    return [stage, *STAGES[stage].split()]
+
+
+def run(workspace, stages=STAGES):
+    for stage in stages:
+        try:
+            main([*arguments(stage), "--workspace", str(workspace)])
+        except SystemExit as stop:
+            if stop.code:
+                raise
+
+
+def outcome(workspace):
+    """The tables, and every array and network behind them."""
+    patterns = ("results/*.csv", "results/table.md", "**/*.npy", "**/*.safetensors")
+    return {str(path.relative_to(workspace)): path.read_bytes() for each in patterns for path in workspace.glob(each)}
