@@ -3,6 +3,7 @@
 import copy
 import time
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 import torch
@@ -10,7 +11,10 @@ from torch import Tensor
 
 from lifters.network import JOINTS, Lifter
 from lifters.prediction import predict
+from lifters.windows import TrainingSet
 from posecore.devices import total_memory
+from posecore.schedule import Schedule
+from posecore.training import Trainer
 
 _PROBE_FRAMES = 256
 """Probes run on about this many output frames: enough to time, and seconds at most on a CPU."""
@@ -42,17 +46,18 @@ def batch_that_fits(lifter: Lifter, batch_size: int, device: torch.device) -> in
 
 def seconds_per_sample(lifter: Lifter, batch_size: int, device: torch.device) -> float:
     """The training time for one window, summed over the lifter's stages."""
-    probe = copy.deepcopy(lifter).to(device).train()
     batch = min(batch_size, max(1, _PROBE_FRAMES // lifter.output_frames)) if device.type == "cpu" else batch_size
+    random, frames = np.random.default_rng(0), batch * lifter.output_frames
+    sequence = random.random((frames, JOINTS, lifter.channels)), random.random((frames, JOINTS, 3))
+    # Each step ends at a point of the curve, and so waits for the device.
+    schedule = Schedule(batch, learning_rate=1e-6, weight_decay=0, steps=1)
+    trainer = Trainer(copy.deepcopy(lifter), TrainingSet([sequence], lifter, device), schedule, seed=0)
 
-    def step() -> None:
-        for stage in range(probe.stages):
-            probe.stage = stage
-            loss = _loss(probe, batch, device)
-            loss.backward()
-            loss.item()
+    def step(stage: int) -> None:
+        trainer.done = stage
+        trainer.step()
 
-    return _seconds(step) / batch
+    return sum(_seconds(partial(step, stage), device) for stage in range(lifter.stages)) / batch
 
 
 def seconds_per_frame(lifter: Lifter, device: torch.device) -> float:
@@ -60,13 +65,13 @@ def seconds_per_frame(lifter: Lifter, device: torch.device) -> float:
     probe = copy.deepcopy(lifter).to(device)
     frames = max(1, _PROBE_FRAMES // lifter.output_frames) * lifter.output_frames * (1 if device.type == "cpu" else 16)
     keypoints = np.random.default_rng(0).random((frames, JOINTS, lifter.channels), np.float32)
-    return _seconds(lambda: predict(probe, keypoints)) / frames
+    return _seconds(lambda: predict(probe, keypoints), device) / frames
 
 
-def _seconds(work: Callable[[], object]) -> float:
-    """Time `work`. The first call is mostly warm-up unless it is long, so a short one is repeated."""
+def _seconds(work: Callable[[], object], device: torch.device) -> float:
+    """Time `work`. The first call is mostly warm-up unless it is long and on a CPU, so a short one is repeated."""
     times: list[float] = []
-    while len(times) < 3 and sum(times) < 1.5:
+    while len(times) < 3 and sum(times) < (1.5 if device.type == "cpu" else 15):
         start = time.perf_counter()
         work()
         times.append(time.perf_counter() - start)

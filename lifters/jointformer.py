@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import linear, mse_loss
 
+from lifters.layers import Dropout
 from lifters.network import JOINTS, Conventions, Lifter, published
 from posecore.checkpoints import Checkpoint, StateDict, translate
 from posecore.errors import UserError
@@ -19,7 +20,7 @@ class _Attention(nn.Module):
         self.key = nn.Linear(width, heads * head_width, bias=False)
         self.value = nn.Linear(width, heads * head_width, bias=False)
         self.output = nn.Linear(heads * head_width, width, bias=False)
-        self.dropout = nn.Dropout(0.1)
+        self.dropout = Dropout(0.1)
 
     def forward(self, tokens: Tensor) -> Tensor:
         if tokens.shape[-1] <= self.head_width:
@@ -66,6 +67,7 @@ def _sinusoids(width: int) -> Tensor:
 
 class Jointformer(Lifter):
     frames = 1
+    replayable = True
     scoring_batch = 128
     published_names = (
         (r"layer_stack", "encoders"),
@@ -114,7 +116,7 @@ class Jointformer(Lifter):
 
         def head() -> nn.Module:
             flat = JOINTS * width
-            return nn.Sequential(nn.LayerNorm(flat), nn.Dropout(head_dropout), nn.Linear(flat, JOINTS * 3))
+            return nn.Sequential(nn.LayerNorm(flat), Dropout(head_dropout), nn.Linear(flat, JOINTS * 3))
 
         outputs = depth if intermediate else 1
         self.pose_heads = nn.ModuleList(head() for _ in range(outputs))
@@ -167,6 +169,7 @@ class RefinedJointformer(Lifter):
     """A Jointformer, and a second transformer that is trained after it to read its pose and predicted error."""
 
     frames = 1
+    replayable = True
     scoring_batch = 128
     stages = 2
     stage = 1

@@ -1,11 +1,11 @@
 """MotionAGFormer (Mehraban et al., 2024): attention and graph convolutions side by side, over joints and frames."""
 
-from functools import cache
-
 import torch
 from timm.layers import Attention, Mlp
 from torch import Tensor, nn
+from torch.nn.functional import gelu, linear
 
+from lifters.layers import recomputed
 from lifters.network import JOINTS, Conventions, Lifter, published
 from posecore import metrics
 from posecore.checkpoints import Checkpoint, StateDict, translate
@@ -22,28 +22,34 @@ def _normalised(adjacency: Tensor) -> Tensor:
     return adjacency.mul_(scale).mul_(scale.mT)
 
 
-@cache
-@torch.inference_mode(False)
-def _skeleton_graph(dtype: torch.dtype, device: torch.device) -> Tensor:
-    adjacency = torch.zeros(JOINTS, JOINTS, dtype=dtype, device=device)
+def _skeleton_edges() -> Tensor:
+    adjacency = torch.zeros(JOINTS, JOINTS, dtype=torch.bool)
     for joint, parent in list(enumerate(H36M_PARENTS))[1:]:
-        adjacency[joint, parent] = adjacency[parent, joint] = 1
+        adjacency[joint, parent] = adjacency[parent, joint] = True
     for edge in _MISSING_EDGES:
-        adjacency[edge] = 0
-    return _normalised(adjacency)
+        adjacency[edge] = False
+    return adjacency
 
 
-@torch.no_grad()
 def _similarity_graph(frames: Tensor) -> Tensor:
     """Link each frame to those whose dot product with it reaches its second largest."""
-    similarity = frames @ frames.mT
-    return _normalised(similarity.ge_(similarity.topk(2).values[..., 1:]))
+    # Neighbouring frames are nearly alike, so in half precision dozens would tie.
+    with torch.autocast(frames.device.type, enabled=False):
+        similarity = frames @ frames.mT
+    if frames.is_cpu:
+        return _normalised(similarity.ge_(similarity.topk(2).values[..., 1:]))
+    # A GPU's topk takes ten times as long as two maxima.
+    is_first = torch.arange(frames.shape[1], device=frames.device) == similarity.argmax(-1, keepdim=True)
+    return _normalised(similarity.ge_(similarity.masked_fill(is_first, -torch.inf).amax(-1, keepdim=True)))
 
 
 class _GraphMixer(nn.Module):
+    edges: Tensor
+
     def __init__(self, width: int, nodes: int, temporal: bool) -> None:
         super().__init__()
         self.temporal = temporal
+        self.register_buffer("edges", _skeleton_edges(), persistent=False)
         self.own = nn.Linear(width, width)
         self.neighbours = nn.Linear(width, width)
         self.batch_norm = nn.BatchNorm1d(nodes)
@@ -51,7 +57,7 @@ class _GraphMixer(nn.Module):
             nn.init.normal_(layer.weight, std=(2 / width) ** 0.5)
 
     def forward(self, nodes: Tensor) -> Tensor:
-        graph = _similarity_graph(nodes) if self.temporal else _skeleton_graph(nodes.dtype, nodes.device)
+        graph = _similarity_graph(nodes.detach()) if self.temporal else _normalised(self.edges.to(nodes.dtype))
         mixed = torch.baddbmm(self.own(nodes), graph.expand(len(nodes), -1, -1), self.neighbours(nodes))
         return (nodes + self.batch_norm(mixed)).relu_()
 
@@ -71,7 +77,11 @@ class _Block(nn.Module):
     def forward(self, groups: Tensor) -> Tensor:
         tokens = groups.flatten(0, 1)
         tokens = tokens.addcmul(self.layer_scale_1, self.mixer(self.norm1(tokens)))
-        return tokens.addcmul(self.layer_scale_2, self.mlp(self.norm2(tokens))).view(groups.shape)
+        # The MLP holds most of a step's memory. Its scale goes into the weights, so that its output need not be kept.
+        scale, last = self.layer_scale_2, self.mlp.fc2
+        weight, bias = scale[:, None] * last.weight, scale * last.bias
+        hidden = recomputed(lambda each: self.mlp.fc1(self.norm2(each)), tokens)
+        return (tokens + recomputed(lambda each: linear(gelu(each), weight, bias), hidden)).view(groups.shape)
 
 
 class _Layer(nn.Module):
@@ -89,11 +99,13 @@ class _Layer(nn.Module):
         attended = self.attention_temporal(self.attention_spatial(clips).transpose(1, 2))
         convolved = self.graph_temporal(self.graph_spatial(clips).transpose(1, 2))
         # A softmax over two logits is the sigmoid of their difference.
-        share = self.fusion(torch.cat([attended, convolved], dim=-1)).diff().sigmoid()
-        return attended.lerp(convolved, share).transpose(1, 2).contiguous()
+        for_attended, for_convolved = self.fusion.weight.diff(dim=0).view(2, -1)
+        share = (attended @ for_attended + convolved @ for_convolved + self.fusion.bias.diff()).sigmoid()
+        return attended.lerp(convolved, share[..., None]).transpose(1, 2).contiguous()
 
 
 class MotionAGFormer(Lifter):
+    replayable = True
     published_names = (
         (r"\.att_", ".attention_"),
         (r"\.U\.", ".own."),
@@ -119,6 +131,9 @@ class MotionAGFormer(Lifter):
 
     def forward(self, windows: Tensor) -> Tensor:
         return self.head(self.layers(self.embed_joints(windows) + self.joint_positions))
+
+    def heavy_blocks(self) -> list[nn.Module]:
+        return list(self.layers)
 
     def loss(self, windows: Tensor, targets: Tensor) -> Tensor:
         known = ~targets[..., 0, 0].isnan()

@@ -41,7 +41,7 @@ class Lifter(Trainable):
     any_length: ClassVar[bool] = False
     """Whether a longer window gives correspondingly more frames."""
     scoring_batch: int = 256
-    """Windows at a time on a CPU: few enough to stay in its cache."""
+    """Windows at a time on a CPU, or output frames with `any_length`: few enough to stay in its cache."""
     input_layers: dict[str, int]
     """The weights that read the keypoints, each with the number of joints whose channels lead its second axis."""
     published_names: ClassVar[Renames] = ()

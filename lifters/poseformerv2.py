@@ -9,13 +9,18 @@ from torch import Tensor, nn
 from lifters.network import JOINTS, Lifter
 
 
+@torch.compiler.assume_constant_result
+def _dct(length: int, dtype: torch.dtype, device: torch.device) -> Tensor:
+    """The unnormalised type II DCT as a (frequency, time) matrix, stacked on its inverse."""
+    return _kept_dct(length, dtype, device)
+
+
 @cache
 @torch.inference_mode(False)
-def _dct(length: int, dtype: torch.dtype, device: torch.device) -> tuple[Tensor, Tensor]:
-    """The unnormalised type II DCT as a (frequency, time) matrix, and its inverse."""
+def _kept_dct(length: int, dtype: torch.dtype, device: torch.device) -> Tensor:
     index = torch.arange(length, dtype=torch.float64)
     forward = 2 * torch.cos(torch.pi * index[:, None] * (2 * index + 1) / (2 * length))
-    return forward.to(device, dtype), forward.inverse().to(device, dtype)
+    return torch.stack([forward, forward.inverse()]).to(device, dtype)
 
 
 class _Block(nn.Module):
@@ -55,6 +60,8 @@ def _mix_tokens(matrix: Tensor, tokens: Tensor) -> Tensor:
 
 
 class PoseFormerV2(Lifter):
+    any_length = True
+    replayable = True
     published_names = (
         (r"^Joint_embedding", "embed_joints"),
         (r"^Freq_embedding", "embed_coefficients"),
@@ -98,14 +105,26 @@ class PoseFormerV2(Lifter):
         self.head = nn.Sequential(nn.LayerNorm(2 * pose_width), nn.Linear(2 * pose_width, JOINTS * 3))
 
     def forward(self, windows: Tensor) -> Tensor:
-        joints = self.embed_joints(windows[:, self.kept].flatten(0, 1)) + self.joint_positions
-        frames = self.spatial_norm(self.spatial_blocks(joints)).view(len(windows), *self.frame_positions.shape[1:])
+        # Neighbouring outputs share their central frames, so each frame is encoded once.
+        count, outputs = len(windows), windows.shape[1] - self.frames + 1
+        central = windows[:, self.kept.start : self.kept.stop + outputs - 1]
+        joints = self.embed_joints(central.flatten(0, 1)) + self.joint_positions
+        frames = self.spatial_norm(self.spatial_blocks(joints)).view(*central.shape[:2], -1)
+        frames, windows = (_sliding(each, outputs) for each in (frames, windows.flatten(2)))
         dct, _ = _dct(self.frames, windows.dtype, windows.device)
-        spectrum = self.embed_coefficients(_mix_tokens(dct[: self.coefficients], windows.flatten(2)))
+        spectrum = self.embed_coefficients(_mix_tokens(dct[: self.coefficients], windows))
         tokens = torch.cat([spectrum + self.coefficient_positions, frames + self.frame_positions], dim=1)
         spectrum, frames = self.norm(self.blocks(tokens)).tensor_split([self.coefficients], dim=1)
         pooled = torch.cat([_pool(self.pool_coefficients, spectrum), _pool(self.pool_frames, frames)], dim=-1)
-        return self.head(pooled).view(-1, 1, JOINTS, 3)
+        return self.head(pooled).view(count, outputs, JOINTS, 3)
+
+    def heavy_blocks(self) -> list[nn.Module]:
+        return [*self.spatial_blocks, *self.blocks]
+
+
+def _sliding(series: Tensor, outputs: int) -> Tensor:
+    """(batch, length, width) -> each output's own stretch, (batch * outputs, length - outputs + 1, width)."""
+    return series if outputs == 1 else series.unfold(1, series.shape[1] - outputs + 1, 1).flatten(0, 1).mT
 
 
 def _pool(weights: nn.Conv1d, tokens: Tensor) -> Tensor:

@@ -1,17 +1,18 @@
 """The one windowed predictor: a sequence in, exactly one pose per frame out."""
 
+import math
+
 import numpy as np
 import torch
 
 from lifters.network import JOINTS, Lifter
 from lifters.windows import mirror, window_starts
+from posecore.devices import full_precision, keep_freed_memory
 from posecore.series import resample
-
-_LONGEST_OUTPUT = 2048
-"""Frames from one window of a lifter that takes any length, so that memory does not grow with the sequence."""
 
 
 @torch.inference_mode()
+@full_precision()
 def predict(lifter: Lifter, keypoints: np.ndarray, frame_rate: float | None = None, flip: bool = True) -> np.ndarray:
     """Lift gapless screen-unit keypoints (frames, 17, channels) to poses (frames, 17, 3), measured from the pelvis.
 
@@ -19,17 +20,19 @@ def predict(lifter: Lifter, keypoints: np.ndarray, frame_rate: float | None = No
     result is the mean of the plain and the mirrored pass.
     """
     lifter.eval()
+    keep_freed_memory()
     own_rate = lifter.conventions.frame_rate
     weight = next(lifter.parameters())
     inputs = torch.from_numpy(np.array(resample(keypoints, frame_rate or own_rate, own_rate), order="C")).to(weight)
     length = len(inputs)
     context = (lifter.frames - lifter.output_frames) // 2
-    outputs = min(length, _LONGEST_OUTPUT) if lifter.any_length else lifter.output_frames
+    batch, outputs = lifter.scoring_batch * (1 if weight.is_cpu else 16), lifter.output_frames
+    if lifter.any_length:  # Equal parts, so that the last one repeats little.
+        batch, outputs = 1, math.ceil(length / math.ceil(length / batch))
     offsets = torch.arange(-context, outputs + context, device=weight.device)
     starts = torch.from_numpy(window_starts(length, outputs, outputs)).to(weight.device)
     # Written into one array: results kept between the batches' large temporaries would fragment the heap.
     lifted = inputs.new_empty(len(starts), outputs, JOINTS, 3)
-    batch = lifter.scoring_batch * (1 if weight.is_cpu else 16)
     for some_starts, poses in zip(starts.split(batch), lifted.split(batch), strict=True):
         windows = inputs[(some_starts[:, None] + offsets).clamp(0, length - 1)]
         poses[:] = (lifter(windows) + mirror(lifter(mirror(windows)))) / 2 if flip else lifter(windows)

@@ -3,6 +3,7 @@
 from torch import Tensor, nn
 from torch.nn.functional import conv1d
 
+from lifters.layers import Dropout
 from lifters.network import JOINTS, Lifter
 
 _BLOCKS = 4
@@ -14,7 +15,7 @@ class _Step(nn.Module):
         super().__init__()
         self.conv = nn.Conv1d(inputs, outputs, kernel, bias=False)
         self.norm = nn.BatchNorm1d(outputs)
-        self.dropout = nn.Dropout(0.25)
+        self.dropout = Dropout(0.25)
 
     def forward(self, series: Tensor, stride: int = 1, dilation: int = 1) -> Tensor:
         return self.dropout(self.norm(conv1d(series, self.conv.weight, stride=stride, dilation=dilation)).relu_())
@@ -23,7 +24,8 @@ class _Step(nn.Module):
 class VideoPose3D(Lifter):
     frames = _KERNEL ** (_BLOCKS + 1)
     any_length = True
-    scoring_batch = 1
+    replayable = True
+    scoring_batch = 2048
     published_names = (
         (r"^expand_conv", "expand.conv"),
         (r"^expand_bn", "expand.norm"),

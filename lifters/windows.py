@@ -40,6 +40,8 @@ def training_starts(length: int, output_frames: int) -> np.ndarray:
 class TrainingSet:
     """The windows of many sequences, held on the device and gathered a batch at a time."""
 
+    replayable = True
+
     def __init__(
         self, sequences: Iterable[tuple[np.ndarray, np.ndarray]], lifter: Lifter, device: torch.device
     ) -> None:

@@ -9,19 +9,36 @@ from typing import ClassVar, NamedTuple, Protocol
 
 import numpy as np
 import torch
+import torch.utils.deterministic
 from torch import Tensor, nn
 
+from posecore.acceleration import Replay, allows_half_precision, can_compile, in_half_precision, is_miniature
 from posecore.checkpoints import StateDict, read_checkpoint, save_tensors
+from posecore.devices import keep_freed_memory
 from posecore.schedule import Schedule
 
 SAVE_SECONDS = 30.0
 """The most work that a kill can cost, beside one step."""
+_STEPS_WORTH_COMPILING = 2000
 
 
 class Trainable(nn.Module):
     stages: ClassVar[int] = 1
     """How many times the schedule is run; `stage` tells `loss` which one it is."""
     stage: int = 0
+    replayable: ClassVar[bool] = False
+    """Whether `loss` launches the same GPU work for every batch, and reads nothing back."""
+
+    def heavy_blocks(self) -> list[nn.Module]:
+        """The parts that hold most of the arithmetic, and that neither read nor give coordinates."""
+        return []
+
+    def half_precision_blocks(self, device: torch.device) -> list[nn.Module]:
+        return self.heavy_blocks() if allows_half_precision(device) and not is_miniature(self) else []
+
+    def training_arithmetic(self, device: torch.device) -> str:
+        """For the provenance."""
+        return "bfloat16 products in the blocks while training" if self.half_precision_blocks(device) else "float32"
 
     def loss(self, inputs: Tensor, targets: Tensor, /) -> Tensor:
         raise NotImplementedError
@@ -29,6 +46,8 @@ class Trainable(nn.Module):
 
 class Samples(Protocol):
     device: torch.device
+    replayable: bool
+    """As for the network: `batch` does all its work, random draws included, on the device."""
 
     def __len__(self) -> int: ...
 
@@ -81,7 +100,7 @@ def train(
                     saved_at = time.monotonic()
                 on_step(trainer.done)
         finally:
-            network.eval()
+            network.eval().zero_grad()
             if state_file:
                 save_tensors(good, state_file)
     return trainer.curve
@@ -96,6 +115,7 @@ def _reproducible(seed: int, device: torch.device) -> Iterator[None]:
         if on_gpu:
             os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
             torch.use_deterministic_algorithms(True)
+            torch.utils.deterministic.fill_uninitialized_memory = False  # A debugging aid that doubles the writes.
         try:
             yield
         finally:
@@ -120,6 +140,12 @@ class Trainer:
         self._optimizer = torch.optim.AdamW(
             network.parameters(), weight_decay=schedule.weight_decay, amsgrad=schedule.amsgrad, fused=True
         )
+        self._half_blocks = network.half_precision_blocks(data.device)
+        self._compiles = self.steps >= _STEPS_WORTH_COMPILING and can_compile()
+        # A recording would hold on to the batch norms' first momentum.
+        self._replays = data.device.type == "cuda" and network.replayable and not schedule.final_batch_norm_momentum
+        self._recorded: tuple[int, Replay] | None = None
+        keep_freed_memory()
 
     def step(self) -> None:
         schedule = self.schedule
@@ -131,19 +157,35 @@ class Trainer:
         samples = self._order(epoch)[position : position + self._batch]
         if len(samples) < self._batch:  # A batch runs on into the next epoch, so that none is small.
             samples = torch.cat([samples, self._order(epoch + 1)[: self._batch - len(samples)]])
-        loss = self.network.loss(*self.data.batch(samples // 2, samples % 2 == 1, schedule.noise))
-        loss.backward()
-        if schedule.clip_norm:
-            nn.utils.clip_grad_norm_(self.network.parameters(), schedule.clip_norm, foreach=True)
+        backward = self._recording(samples) if self._replays and self.data.replayable else self._backward
+        self._loss_sum += backward(samples)
         self._optimizer.step()
-        self._optimizer.zero_grad()
-        self._loss_sum += loss.detach()
         self.done += 1
         if self.at_curve_point():
             mean = self._loss_sum.item() / (step % self._curve_interval + 1)
             epochs = (step + 1) * self._batch / self._epoch_size
             self.curve.append(CurvePoint(self.network.stage + 1, step + 1, epochs, rate, mean))
             self._loss_sum.zero_()
+
+    def _backward(self, samples: Tensor) -> Tensor:
+        """Set the gradients, and return the loss."""
+        self._optimizer.zero_grad()
+        with in_half_precision(self._half_blocks, torch.bfloat16, self._compiles):
+            loss = self.network.loss(*self.data.batch(samples // 2, samples % 2 == 1, self.schedule.noise))
+        loss.backward()
+        if self.schedule.clip_norm:
+            nn.utils.clip_grad_norm_(self.network.parameters(), self.schedule.clip_norm, foreach=True)
+        return loss.detach()
+
+    def _recording(self, samples: Tensor) -> Replay:
+        """This stage's `_backward`. Recording leaves no trace, since a resumed training records at another step."""
+        if self._recorded is None or self._recorded[0] != self.network.stage:
+            buffers = [(buffer, buffer.clone()) for buffer in self.network.buffers()]
+            with torch.random.fork_rng(devices=[self.data.device]):
+                self._recorded = self.network.stage, Replay(self._backward, samples)
+            for buffer, before in buffers:
+                buffer.copy_(before)
+        return self._recorded[1]
 
     def at_curve_point(self) -> bool:
         return self.done % self.steps % self._curve_interval == 0

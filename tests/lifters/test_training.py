@@ -6,6 +6,8 @@ import torch
 
 import lifters
 from lifters import LIFTERS, costs
+from lifters.layers import Dropout
+from lifters.poseformerv2 import PoseFormerV2
 from lifters.prediction import predict
 from lifters.windows import TrainingSet
 from posecore.schedule import Schedule
@@ -52,6 +54,52 @@ def test_rule_7_an_interrupted_training_ends_in_the_same_numbers(name, stop, dev
 def test_a_gpu_predicts_what_the_cpu_does(name):
     lifter, keypoints = lifters.create(name), problem(50)[0]
     np.testing.assert_allclose(predict(lifter, keypoints), predict(lifter.cuda(), keypoints), atol=1e-4)
+
+
+@needs_gpu
+@pytest.mark.parametrize("name", ["poseformerv2", "motionagformer-xs"])
+@pytest.mark.parametrize("compiled", [False, True])
+def test_rule_7_also_in_half_precision_and_compiled(name, compiled, tmp_path, monkeypatch):
+    def interrupt(done):
+        if done == 3:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr("posecore.training._STEPS_WORTH_COMPILING", 1 if compiled else 100)
+    options = {"device": torch.device("cuda"), "state_file": tmp_path / "state"}
+    with pytest.raises(KeyboardInterrupt):
+        trained(name, on_step=interrupt, **options)
+    whole, curve = trained(name, device=torch.device("cuda"))
+    assert "bfloat16" in whole.training_arithmetic(torch.device("cuda"))
+    assert same_weights(trained(name, **options)[0], whole)
+    monkeypatch.setenv("LIFTBENCH_PRECISION", "float32")
+    exact = trained(name, device=torch.device("cuda"))[1]
+    np.testing.assert_allclose([each.loss for each in curve], [each.loss for each in exact], rtol=0.05)
+
+
+@needs_gpu
+@pytest.mark.parametrize("name", ["poseformerv2-mini", "motionagformer-mini", "jointformer-refine", "videopose3d"])
+def test_replayed_steps_are_the_plain_ones(name, monkeypatch):
+    replayed = trained(name, device=torch.device("cuda"))[0]
+    monkeypatch.setattr(TrainingSet, "replayable", False)
+    assert same_weights(trained(name, device=torch.device("cuda"))[0], replayed)
+
+
+@pytest.mark.parametrize("p", [0.1, 0.25, 0.9])
+def test_dropout_drops_its_share_independently_and_keeps_the_mean(p):
+    torch.manual_seed(0)
+    dropped = Dropout(p)(torch.ones(50_001, 5))
+    assert dropped.mean(0) == pytest.approx(1, abs=0.05)
+    assert (dropped == 0).float().mean() == pytest.approx(p, abs=0.005)
+    assert (dropped.T.corrcoef() - torch.eye(5)).abs().max() < 0.02
+    assert Dropout(p).eval()(dropped) is dropped
+
+
+@pytest.mark.parametrize("settings", [{}, {"kept_frames": 1}, {"frames": 81, "kept_frames": 9, "coefficients": 9}])
+def test_poseformerv2_gives_for_a_long_window_what_it_gives_for_each_of_its_parts(settings):
+    lifter = PoseFormerV2(2, width=8, depth=1, **settings).double()
+    series = torch.rand(2, lifter.frames + 4, 17, 2, dtype=torch.float64)
+    parts = torch.cat([lifter(series[:, start : start + lifter.frames]) for start in range(5)], dim=1)
+    torch.testing.assert_close(lifter(series), parts)
 
 
 def test_seeds_differ_and_the_callers_random_numbers_are_untouched():
