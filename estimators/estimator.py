@@ -16,6 +16,15 @@ class Estimator(ABC):
     """For weights that `finetune` made: the data set's name, and the subjects."""
     batch_size: int = 1
     """How many boxes `_estimate` gets at most."""
+    concurrency: int = 1
+    """How many threads may call it at once, and should to keep its device busy."""
+    device_name: str = "CPU"
+    arithmetic: str = "float32"
+    """For the provenance: the precision, and any other runtime than the model's own."""
+
+    def expect(self, boxes: int) -> None:
+        """Say, before the first call, how large the whole job is. A long one is worth a slower start."""
+        return
 
     def __call__(self, image: np.ndarray, boxes: ArrayLike) -> np.ndarray:
         """RGB uint8 (height, width, 3) and xyxy boxes (N, 4) -> (N, joints, 3): x, y in pixels, and a score."""

@@ -8,7 +8,7 @@ from transformers import AutoImageProcessor, AutoModelForObjectDetection
 from transformers.utils import logging
 
 from estimators.spec import HUB_WEIGHTS_FILE
-from posecore.devices import choose_device
+from posecore.devices import choose_device, full_precision
 from posecore.errors import UserError, listing, reading
 
 _LOWEST_SCORE = 0.1
@@ -34,7 +34,8 @@ class HubDetector:
     @torch.inference_mode()
     def __call__(self, image: np.ndarray) -> np.ndarray:
         inputs = self._processor(images=image, return_tensors="pt", input_data_format="channels_last")
-        outputs = self._model(**inputs.to(self._model.device))
+        with full_precision():
+            outputs = self._model(**inputs.to(self._model.device))
         (found,) = self._processor.post_process_object_detection(outputs, _LOWEST_SCORE, [image.shape[:2]])
         detections = torch.column_stack([found["boxes"], found["scores"]]).cpu().numpy()
         return detections[np.isin(found["labels"].cpu().numpy(), self._people)]

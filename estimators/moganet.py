@@ -118,3 +118,6 @@ class MogaNet(PoseNetwork):
         for part in self.children():
             maps = part(maps)
         return maps
+
+    def heavy_blocks(self) -> list[nn.Module]:
+        return [*(module for module in self.modules() if isinstance(module, _Block)), self.head.deconv_layers]

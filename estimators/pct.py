@@ -78,7 +78,7 @@ class _Mixer(nn.Module):
         self.norm2, self.channel_mlp = nn.LayerNorm(width), Mlp(width, channel_hidden)
 
     def forward(self, tokens: Tensor) -> Tensor:
-        tokens = tokens + self.token_mlp(self.norm1(tokens).mT).mT
+        tokens = tokens + self.token_mlp(self.norm1(tokens).transpose(1, 2)).transpose(1, 2)
         return tokens + self.channel_mlp(self.norm2(tokens))
 
 
@@ -143,9 +143,14 @@ class PCT(PoseNetwork):
     def forward(self, crops: Tensor) -> Tensor:
         """(N, 17, 3): x, y in the crop, and one score for all joints, the mean top logit, which is no probability."""
         logits = self.logits(crops)
-        points = self.decode(self.tokens_to_joints((logits.softmax(-1) @ self.codebook).mT).mT) * self.pixels_per_unit
+        tokens = logits.softmax(-1) @ self.codebook
+        points = self.decode(self.tokens_to_joints(tokens.transpose(1, 2)).transpose(1, 2)) * self.pixels_per_unit
         score = logits.amax(-1).mean(-1)
         return torch.cat([points, score[:, None, None].expand(-1, points.shape[1], 1)], dim=-1)
+
+    def heavy_blocks(self) -> list[nn.Module]:
+        # Not the attention, which scales its cosines by up to 100, and their rounding with them.
+        return [block.mlp for stage in self.backbone.layers for block in stage.blocks]
 
     @torch.no_grad()
     def freeze(self) -> None:

@@ -19,6 +19,8 @@ _FULL_COLOUR = (cv2.IMWRITE_JPEG_SAMPLING_FACTOR, cv2.IMWRITE_JPEG_SAMPLING_FACT
 
 
 class Crops:
+    replayable = False
+
     def __init__(
         self, people: Iterable[tuple[np.ndarray, np.ndarray]], network: PoseNetwork, device: torch.device, mirrors: bool
     ) -> None:

@@ -12,14 +12,15 @@ import torch
 
 from estimators.estimator import Estimator
 from estimators.network import Finetuning, PoseNetwork
+from estimators.runtimes import fastest_runtime
 from estimators.spec import EstimatorSpec
 from posecore.checkpoints import load_strictly, read_checkpoint
-from posecore.devices import choose_device, full_precision
+from posecore.devices import choose_device, device_name
 from posecore.errors import UserError
 from posecore.skeletons import COCO, H36M
 
-_CPU_BATCH_PIXELS = 2 * 256 * 192
-"""On a CPU, a larger batch only falls out of the cache."""
+_LONG_JOB = 100_000
+"""Boxes, from which compiling for a GPU pays."""
 
 
 class TopDown(Estimator):
@@ -30,8 +31,13 @@ class TopDown(Estimator):
         self.framing, self.readout, self.flip = network.framing, network.readout, flip
         self.skeleton = H36M if finetuning else COCO
         self.trained_on = (finetuning.training_data, finetuning.training_subjects) if finetuning else None
-        on_cpu = max(2, 2 * _CPU_BATCH_PIXELS // (self.framing.width * self.framing.height * (1 + flip)))
-        self.batch_size = on_cpu if self.device.type == "cpu" else 32
+        self.runtime = fastest_runtime(self.network, self.device, 1 + flip)
+        self.batch_size, self.concurrency = self.runtime.batch_size // (1 + flip), self.runtime.concurrency
+        self.device_name, self.arithmetic = device_name(self.device), self.runtime.arithmetic
+
+    def expect(self, boxes: int) -> None:
+        if boxes >= _LONG_JOB:
+            self.runtime.expect_long_job()
 
     def crop(self, images: Sequence[np.ndarray], boxes: np.ndarray) -> np.ndarray:
         """Return uint8 (N, height, width, 3): bilinear, without anti-aliasing."""
@@ -44,9 +50,7 @@ class TopDown(Estimator):
 
     def _estimate(self, images: Sequence[np.ndarray], boxes: np.ndarray) -> np.ndarray:
         crops = self.crop(images, boxes)
-        with torch.inference_mode(), full_precision():
-            batch = self.network.normalise(np.concatenate([crops, crops[:, :, ::-1]]) if self.flip else crops)
-            output = self.network(batch).contiguous().cpu().numpy()
+        output = self.runtime(np.concatenate([crops, [cv2.flip(crop, 1) for crop in crops]]) if self.flip else crops)
         if self.flip:
             plain, mirrored = np.split(output, 2)
             output = (plain + self.readout.unmirror(mirrored, self.framing)[:, self.skeleton.mirror]) / 2

@@ -137,7 +137,10 @@ class TransPose(PoseNetwork):
 
     def forward(self, crops: Tensor) -> Tensor:
         features = self.reduce(self.trunk(crops))
-        tokens = features.flatten(2).mT
+        tokens = features.flatten(2).transpose(1, 2)
         for encoder in self.encoders:
             tokens = encoder(tokens, self.positions[:, 0])
-        return self.head(tokens.mT.unflatten(2, features.shape[2:]))
+        return self.head(tokens.transpose(1, 2).unflatten(2, features.shape[2:]))
+
+    def heavy_blocks(self) -> list[nn.Module]:
+        return [self.trunk, *self.encoders]

@@ -38,6 +38,8 @@ class _SimpleHead(nn.Module):
 
 
 class ViTPose(PoseNetwork):
+    gains_from_compiling = True
+
     def __init__(
         self,
         framing: Framing,
@@ -60,8 +62,11 @@ class ViTPose(PoseNetwork):
 
     def forward(self, crops: Tensor) -> Tensor:
         patches = self.embed_patches(crops)
-        tokens = self.norm(self.blocks(patches.flatten(2).mT + self.positions))
-        return self.head(tokens.mT.unflatten(2, patches.shape[2:]))
+        tokens = self.norm(self.blocks(patches.flatten(2).transpose(1, 2) + self.positions))
+        return self.head(tokens.transpose(1, 2).unflatten(2, patches.shape[2:]))
+
+    def heavy_blocks(self) -> list[nn.Module]:
+        return [*self.blocks, *([self.head.deconv_layers] if isinstance(self.head, DeconvolutionHead) else [])]
 
     @classmethod
     def read_published(cls, checkpoint: Checkpoint, framing: Framing) -> tuple[StateDict, dict[str, Any]]:

@@ -1,10 +1,12 @@
 """Running estimators over one video, which is decoded once for all of them."""
 
 import itertools
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,9 +14,11 @@ from estimators import Estimator
 from pipeline import video
 from pipeline.footage import sequence_frames
 from pipeline.overlay import preview_frame
+from pipeline.prefetch import map_ahead
 from pipeline.subject_boxes import SubjectBoxes
 from pipeline.workspace.dataset import Sequence
 from pipeline.workspace.inputs import Input
+from pipeline.workspace.speed import Speed, write_speed
 from pipeline.workspace.storage import file_name
 
 
@@ -33,23 +37,49 @@ def extract_sequence(
     previews: Path | None,
     advance: Callable[[int], None],
 ) -> None:
-    running = [sequence.key in job.missing for job in jobs]
-    results = [
-        np.empty((sequence.frames, len(job.estimator.skeleton), 3), np.float32) if runs else job.input.read(sequence)
-        for job, runs in zip(jobs, running, strict=True)
-    ]
+    running = [job for job in jobs if sequence.key in job.missing]
+    results = {
+        job.input: np.empty((sequence.frames, len(job.estimator.skeleton), 3), np.float32)
+        if job in running
+        else job.input.read(sequence)
+        for job in jobs
+    }
+    for job in running:  # By the data set, not by what is left, so that a resumed extraction gives the same numbers.
+        job.estimator.expect(sum(each.frames for each in job.input.dataset.sequences))
+
+    def estimate(batch: _Batch) -> tuple[_Batch, list[float]]:
+        times = [time.perf_counter()]
+        for job in running:
+            results[job.input][batch.span] = job.estimator.estimate(batch.images, batch.boxes)
+            times.append(time.perf_counter())
+        return batch, np.diff(times).tolist()
+
+    seconds, began = np.zeros(len(running)), time.perf_counter()
     with ExitStack() as stack:
         paths = [previews / file_name(job.input.name) / f"{file_name(sequence.name)}.mp4" for job in jobs if previews]
         writers = [stack.enter_context(video.video_writer(path, sequence.frame_rate)) for path in paths]
-        seen, start = subject.follow(sequence, sequence_frames(sequence)), 0
-        while batch := list(itertools.islice(seen, max(job.estimator.batch_size for job in jobs))):
-            images, boxes = [image for image, _ in batch], np.stack([box for _, box in batch])
-            span = slice(start, start := start + len(batch))
-            for job, result in itertools.compress(zip(jobs, results, strict=True), running):
-                result[span] = job.estimator.estimate(images, boxes)
-            for job, result, append in zip(jobs, results, writers, strict=False):
-                for image, box, keypoints in zip(images, boxes, result[span], strict=True):
-                    append(preview_frame(image, box, keypoints, job.estimator.skeleton))
-            advance(len(batch))
-    for job, result in itertools.compress(zip(jobs, results, strict=True), running):
-        job.input.write(sequence, result)
+        seen = subject.follow(sequence, sequence_frames(sequence))
+        batches = _batches(seen, max(job.estimator.batch_size for job in jobs))
+        for batch, taken in map_ahead(estimate, batches, min(job.estimator.concurrency for job in jobs)):
+            for job, append in zip(jobs, writers, strict=False):
+                for image, box, found in zip(batch.images, batch.boxes, results[job.input][batch.span], strict=True):
+                    append(preview_frame(image, box, found, job.estimator.skeleton))
+            seconds += taken
+            advance(len(batch.images))
+    seconds /= max(1, seconds.sum() / (time.perf_counter() - began))  # Batches that overlap share their time.
+    for job, own in zip(running, seconds, strict=True):
+        write_speed(job.input, sequence, Speed(frames=sequence.frames, seconds=own, device=job.estimator.device_name))
+        job.input.write(sequence, results[job.input])
+
+
+class _Batch(NamedTuple):
+    span: slice
+    images: list[np.ndarray]
+    boxes: np.ndarray
+
+
+def _batches(seen: Iterator[tuple[np.ndarray, np.ndarray]], size: int) -> Iterator[_Batch]:
+    start = 0
+    while pairs := list(itertools.islice(seen, size)):
+        span = slice(start, start := start + len(pairs))
+        yield _Batch(span, [image for image, _ in pairs], np.stack([box for _, box in pairs]))

@@ -11,6 +11,7 @@ import torchvision
 
 import estimators
 from estimators import ESTIMATORS
+from estimators.runtimes import Plain
 from estimators.topdown import TopDown, new_network
 from posecore import UserError
 from tests.shared import ROOT
@@ -100,11 +101,37 @@ print(next(line.split()[1] for line in open("/proc/self/status") if line.startsw
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 @pytest.mark.parametrize("case", ["vitpose-s", "pct-b", "moganet-t-256", "transpose-h-s"])
-def test_a_gpu_gives_what_the_cpu_does(case, standin_file):
+def test_a_gpu_gives_what_the_cpu_does(case, standin_file, monkeypatch):
     path = standin_file(case)
+    in_half = estimators.load(case, weights=path, device="cuda")
+    assert "float16" in in_half.arithmetic
+    monkeypatch.setenv("LIFTBENCH_PRECISION", "float32")
     on_cpu, on_gpu = (estimators.load(case, weights=path, device=device)(IMAGE, [BOX]) for device in ("cpu", "cuda"))
     assert np.median(np.abs(on_cpu - on_gpu)[..., :2]) < 0.05
     np.testing.assert_allclose(on_cpu[..., 2], on_gpu[..., 2], atol=1e-3)
+    several = in_half(IMAGE, [BOX] * 37)  # A full batch, and a padded one.
+    assert np.median(np.abs(several - on_cpu)[..., :2]) < 0.25
+    np.testing.assert_allclose(several[..., 2] - on_cpu[..., 2], 0, atol=0.01 * np.abs(on_cpu[..., 2]).max())
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+def test_weights_that_overflow_float16_are_run_in_float32(standin_file):
+    path = standin_file("vitpose-s")
+    content = torch.load(path)
+    content["state_dict"]["backbone.blocks.11.mlp.fc2.bias"][0] = 1e5
+    torch.save(content, path)
+    on_cpu, on_gpu = (estimators.load("vitpose-s", path, device)(IMAGE, [BOX]) for device in ("cpu", "cuda"))
+    assert np.isfinite(on_gpu).all()
+    np.testing.assert_allclose(on_cpu[..., 2], on_gpu[..., 2], atol=1e-3)
+
+
+def test_openvino_runs_the_large_networks_and_reports_to_nobody(standin_file):
+    estimator = estimators.load("moganet-t-256", weights=standin_file("moganet-t-256"))
+    crops = estimator.crop([IMAGE] * 3, np.array([BOX], float) + np.arange(3)[:, None] * 9)
+    expected = Plain(estimator.network)(crops)
+    assert "OpenVINO" in estimator.arithmetic
+    np.testing.assert_allclose(estimator.runtime(crops), expected, atol=2e-5 * np.ptp(expected))
+    assert not any(module for name, module in sys.modules.items() if name.startswith("openvino_telemetry"))
 
 
 def test_keypoint_rcnn_gives_torchvisions_keypoints_for_torchvisions_box(tmp_path):

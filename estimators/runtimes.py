@@ -1,0 +1,143 @@
+"""Running a pose network on crops, by the fastest means that the device has."""
+
+import sys
+import threading
+import warnings
+from abc import ABC, abstractmethod
+from functools import cached_property, partial
+from importlib.metadata import version
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from estimators.network import PoseNetwork
+from posecore.acceleration import Replay, can_compile, in_half_precision, is_miniature
+from posecore.devices import full_precision
+
+_CPU_BATCH_PIXELS = 4 * 256 * 192
+"""On a CPU, a larger batch only falls out of the cache."""
+_THREADS_PER_CROP = 4
+"""More threads than this mostly wait for each other, so further cores take other crops."""
+
+
+class Runtime(ABC):
+    arithmetic = "float32"
+    concurrency = 1
+    """How many calls at once keep the device busy."""
+    batch_size: int
+    """Crops in one call at most, the mirrored ones included."""
+
+    def __init__(self, network: PoseNetwork) -> None:
+        self.network = network
+
+    @abstractmethod
+    def __call__(self, crops: np.ndarray) -> np.ndarray:
+        """uint8 (N, height, width, 3) -> the network's output."""
+
+    def expect_long_job(self) -> None:
+        """Allow preparations that only pay over many thousands of crops."""
+        return
+
+
+class Plain(Runtime):
+    def __init__(self, network: PoseNetwork) -> None:
+        super().__init__(network)
+        self.batch_size = max(4, _CPU_BATCH_PIXELS // (network.framing.width * network.framing.height))
+
+    def __call__(self, crops: np.ndarray) -> np.ndarray:
+        with torch.inference_mode(), full_precision():
+            return self.network(self.network.normalise(crops)).contiguous().cpu().numpy()
+
+
+def import_openvino() -> ModuleType:
+    # OpenVINO reports its use to Intel, from the import on, unless this module cannot be imported.
+    sys.modules.setdefault("openvino_telemetry", None)  # type: ignore[arg-type]
+    import openvino
+
+    return openvino
+
+
+class OpenVINO(Runtime):
+    """An export of the network, in float32. The cores share out the crops, which beats sharing each layer."""
+
+    def __init__(self, network: PoseNetwork, crops_per_box: int) -> None:
+        super().__init__(network)
+        self.arithmetic = f"float32, through OpenVINO {version('openvino')}"
+        self._threads = torch.get_num_threads()
+        self._streams = max(min(crops_per_box, self._threads), self._threads // _THREADS_PER_CROP)
+        self.batch_size = 4 * self._streams
+
+    @cached_property
+    def _queue(self) -> Any:
+        openvino, framing = import_openvino(), self.network.framing
+        example = torch.zeros(1, 3, framing.height, framing.width)
+        with warnings.catch_warnings(action="ignore"):  # The tracer's, about shapes that are fixed on purpose.
+            model = openvino.convert_model(self.network, example_input=example, input=[list(example.shape)])
+        settings = {
+            "INFERENCE_PRECISION_HINT": "f32",  # Or it would choose 16 bits on CPUs that have them.
+            "INFERENCE_NUM_THREADS": self._threads,
+            "NUM_STREAMS": self._streams,
+            "ENABLE_CPU_PINNING": False,  # Two commands would be pinned to the same cores.
+        }
+        return openvino.AsyncInferQueue(openvino.Core().compile_model(model, "CPU", settings), self._streams)
+
+    def __call__(self, crops: np.ndarray) -> np.ndarray:
+        outputs: dict[int, np.ndarray] = {}
+        self._queue.set_callback(
+            lambda request, index: outputs.update({index: request.get_output_tensor().data.copy()})
+        )
+        for index in range(len(crops)):
+            self._queue.start_async(self.network.normalise(crops[[index]]).contiguous().numpy(), index)
+        self._queue.wait_all()
+        return np.concatenate([outputs[index] for index in range(len(crops))])
+
+
+class Cuda(Runtime):
+    """Replays recorded batches, so that other threads can crop and decode while the GPU works."""
+
+    concurrency = 3
+
+    def __init__(self, network: PoseNetwork, device: torch.device) -> None:
+        super().__init__(network)
+        self._device, self._lock = device, threading.Lock()
+        self.batch_size = 64 if torch.cuda.get_device_properties(device).total_memory > 12 * 2**30 else 16
+        self.half_blocks = network.half_precision_blocks(device)
+        self.arithmetic = "float16 products in the backbone" if self.half_blocks else "float32"
+        self._compiles = False
+        self._replays: dict[int, Replay] = {}
+
+    def expect_long_job(self) -> None:
+        self._compiles = self.network.gains_from_compiling and can_compile()
+
+    def _forward(self, batch: Tensor, compiled: bool) -> Tensor:
+        with in_half_precision(self.half_blocks, torch.float16, compiled):
+            return self.network(batch).contiguous()
+
+    def __call__(self, crops: np.ndarray) -> np.ndarray:
+        # Few sizes mean few recordings. Compiling is too slow for more than one.
+        size = self.batch_size if self._compiles else 1 << (len(crops) - 1).bit_length()
+        padded = torch.empty((size, *crops.shape[1:]), dtype=torch.uint8, pin_memory=True).numpy()
+        padded[: len(crops)], padded[len(crops) :] = crops, 0
+        with self._lock, torch.inference_mode(), torch.cuda.device(self._device):
+            batch = self.network.normalise(padded)
+            if size not in self._replays:
+                with full_precision():
+                    self._replays[size] = Replay(partial(self._forward, compiled=self._compiles), batch)
+            output = self._replays[size](batch)[: len(crops)].to("cpu", non_blocking=True)
+            arrived = torch.cuda.current_stream().record_event(torch.cuda.Event(blocking=True))
+        arrived.synchronize()
+        if np.isfinite(output.numpy()).all():
+            return output.numpy()
+        with self._lock:  # These weights overflow float16.
+            return Plain(self.network)(crops)
+
+
+def fastest_runtime(network: PoseNetwork, device: torch.device, crops_per_box: int) -> Runtime:
+    if device.type == "cuda":
+        return Cuda(network, device)
+    if device.type == "cpu" and not is_miniature(network):
+        return OpenVINO(network, crops_per_box)
+    return Plain(network)
