@@ -1,0 +1,106 @@
+"""Extraction and training on a GPU, beside the authors' own training loops.
+
+    python -m benchmarks.gpu [--authors DIR]
+
+Each timing ends when the GPU has finished. The memory is the most that torch reserved on it.
+"""
+
+import atexit
+import shutil
+import tempfile
+from functools import partial
+from pathlib import Path
+from types import SimpleNamespace
+from unittest import mock
+
+import cv2
+import numpy as np
+import torch
+
+from benchmarks import authors
+from benchmarks.estimators import with_random_weights
+from benchmarks.lifters import new_trainer, our_scoring, random_sequence
+from benchmarks.timing import in_own_processes
+from pipeline.datasets import Draft
+from pipeline.extraction import Extraction, extract_sequence
+from pipeline.subject_boxes import SubjectBoxes
+from pipeline.video import video_writer
+from pipeline.workspace import Workspace
+from pipeline.workspace.dataset import DatasetRecord
+from pipeline.workspace.inputs import InputRecord
+from pipeline.workspace.provenance import Provenance
+from posecore.skeletons import H36M
+from tests.synthetic import CAMERA
+
+FRAMES, TAKES = 2500, 40
+"""A video of Human3.6M's usual length and size, listed often enough to count as a long job."""
+TRAININGS = {"poseformerv2": (1024, 100), "motionagformer-b": (16, 10)}
+"""The paper's batch, and the steps to time."""
+
+
+def film(path):
+    scene = cv2.resize(np.random.default_rng(0).integers(0, 256, (150, 150, 3), np.uint8), (1500, 1500))
+    with video_writer(path, 50) as append:
+        for frame in range(FRAMES):
+            append(scene[abs(frame % 1000 - 500) :][:1000, :1000])
+    return path
+
+
+def extraction(name, video):
+    """From the H.264 file to the stored keypoints, with boxes at hand."""
+    workspace, draft = Workspace(tempfile.mkdtemp()), Draft("benchmark")
+    atexit.register(shutil.rmtree, workspace.folder)
+    camera = CAMERA.model_copy(
+        update={"width": 1000, "height": 1000, "focal_length": (1145, 1145), "center": (500, 500)}
+    )
+    joints = np.broadcast_to(np.random.default_rng(0).random((17, 3)) * (0.6, 0.6, 1.7), (FRAMES, 17, 3))
+    for take in range(TAKES):
+        draft.add("S1", str(take), "walk", "train", joints, 50, [camera], video)
+    workspace.set_dataset(
+        DatasetRecord(name="benchmark", kind="lab", sources=[], sequences=draft.sequences), draft.motions
+    )
+    record = InputRecord(
+        name=name, kind="extracted", skeleton=H36M, channels=3, origin="", provenance=Provenance.of("extract")
+    )
+    sequence = workspace.dataset.sequences[0]
+    job = Extraction(with_random_weights(name, "cuda"), workspace.new_input(record), {sequence.key})
+    return partial(extract_sequence, sequence, [job], SubjectBoxes(workspace, "gt", None, "cuda"), None, lambda _: None)
+
+
+def our_training(name, batch, steps):
+    trainer = new_trainer(name, batch, "cuda", frames=100_000)
+    return lambda: [trainer.step() for _ in range(steps)]
+
+
+def their_training(folder, name, batch, steps):
+    script = authors.training_script(folder, name)
+    network = torch.nn.DataParallel(authors.lifter(folder, name, training=True)).cuda()
+    epoch = partial(script.train_one_epoch, network, optimizer=torch.optim.AdamW(network.parameters()))
+    if name == "poseformerv2":
+        (keypoints, poses), sides = random_sequence(batch * steps // 2), (list(H36M.left), list(H36M.right))
+        batches = script.ChunkedGenerator(batch, None, [poses], [keypoints], 1, 13, 0, True, 0, True, *sides, *sides)
+        return partial(epoch, batches, losses_3d_train=[])
+    # Their loader has workers, so its batches are ready.
+    batches = [tuple(torch.rand(batch, 243, 17, channels).pin_memory() for channels in (2, 3))] * steps
+    meters = dict.fromkeys(("l_mpjpe", "l_scale", "l_velocity", "l_total"), mock.Mock())
+    return partial(epoch, batches, **meters, args=SimpleNamespace(lambda_scale=0.5, lambda_velocity=20))
+
+
+def main():
+    options = authors.arguments(__doc__)
+    print(torch.cuda.get_device_name(), "torch", torch.__version__)
+    for name, (batch, steps) in TRAININGS.items():
+        theirs = options.authors and partial(their_training, options.authors, name, batch, steps)
+        if options.only in (label := f"{name}, {steps} training steps of {batch}"):
+            in_own_processes(label, {"ours": partial(our_training, name, batch, steps), "authors": theirs})
+    if options.only in (label := "scoring 24,300 frames with flip"):
+        in_own_processes(label, {name: partial(our_scoring, name, 24_300, "cuda") for name in TRAININGS})
+    if options.only in (label := f"{FRAMES} frames of video to keypoints, with flip test"):
+        with tempfile.TemporaryDirectory() as folder:
+            video = film(Path(folder) / "take.mp4")
+            names = ("vitpose-h", "pct-b", "moganet-b-256", "transpose-h-a4")
+            in_own_processes(label, {name: partial(extraction, name, video) for name in names}, 2)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,119 @@
+"""Whether `quick` orders inputs as training to convergence does.
+
+    python -m benchmarks.quick CMU_WORKSPACE [--steps 300,1000] [--reference-steps 10000] [--reference-seeds 3]
+
+The workspace is `prepare studio --motion` of the CMU motion. It gains three inputs with the same 2D error, of
+different kinds, and their `average` and `concatenate`. Two inputs differ if all seeds of one beat all of the other.
+"""
+
+import argparse
+import contextlib
+import io
+import itertools
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+import lifters
+from benchmarks.timing import seconds
+from pipeline.lifting.data import training_set
+from pipeline.lifting.plan import LiftOptions
+from pipeline.lifting.scoring import score as predict_and_measure
+from pipeline.stages.importing import import_keypoints
+from pipeline.stages.lift import lift
+from pipeline.stages.merging import merge
+from pipeline.workspace import Workspace
+from posecore.devices import choose_device
+from posecore.skeletons import H36M
+from posecore.training import train
+from results.scores import score
+
+LIFTER = "poseformerv2-mini"
+KINDS, MERGES = ("offset", "jitter", "swaps"), ("average", "concatenate")
+LEGS, ARMS = [1, 2, 3, 4, 5, 6], [11, 12, 13, 14, 15, 16]
+
+
+def changes(kind, truth, random):
+    """What a kind of error adds to one sequence's true pixels, before it is scaled."""
+    size = np.ptp(truth, axis=1).max(axis=1)[:, None, None]
+    if kind == "offset":  # The same in every sequence, as between two conventions of labelling.
+        return size * np.random.default_rng(1).normal(size=(17, 2))
+    if kind == "jitter":
+        return size * random.normal(size=truth.shape)
+    swapped = np.zeros(truth.shape[:2], bool)
+    for limbs in (LEGS, ARMS):  # For ten frames at a time, in a fifth of all.
+        swapped[:, limbs] = (random.random(len(truth) // 10 + 1) < 0.2).repeat(10)[: len(truth), None]
+    return swapped[..., None] * (truth[:, H36M.mirror] - truth)
+
+
+def add_inputs(workspace):
+    dataset, random = workspace.dataset, np.random.default_rng(0)
+    truths = [dataset.pixels(each) for each in dataset.sequences]
+    added = {kind: [changes(kind, truth, random) for truth in truths] for kind in KINDS}
+    errors = {kind: np.linalg.norm(np.concatenate(added[kind]), axis=-1).mean() for kind in KINDS}
+    for kind in KINDS:
+        positions = {}
+        for sequence, truth, change in zip(dataset.sequences, truths, added[kind], strict=True):
+            views = positions.setdefault(sequence.subject, {}).setdefault(sequence.take, [])
+            views.append((truth + change * errors["swaps"] / errors[kind]).astype(np.float32))
+        with tempfile.TemporaryDirectory() as folder:
+            np.savez(path := Path(folder) / "2d.npz", positions_2d=positions, metadata={"layout_name": "h36m"})
+            import_keypoints(workspace, path, kind, replace=True)
+    for strategy in MERGES:
+        merge(workspace, strategy, KINDS)
+
+
+def mpjpe(errors, dataset):
+    tested = dataset.split("test")
+    return score(errors, [each.action for each in tested], [each.frames for each in tested])[0]["mpjpe"]
+
+
+def from_scratch(input_, steps, seeds):
+    """The paper's settings, with a cosine that ends at zero in place of its 200 epochs of slow decay."""
+    paper, device = lifters.LIFTERS[LIFTER].recipes["paper"].each_input, choose_device()
+    schedule = replace(paper, steps=steps, learning_rate=3e-3, epoch_decay=None, warmup=0.02, clip_norm=1.0)
+    networks = [lifters.create(LIFTER, 2 * input_.members, seed=seed) for seed in range(seeds)]
+    data = training_set(input_, networks[0], device)
+    for seed, network in enumerate(networks):
+        train(network, data, schedule, seed)
+    return [mpjpe(predict_and_measure(each, input_, lambda _: None)[1], input_.dataset) for each in networks]
+
+
+def quick(workspace, steps):
+    options = LiftOptions([LIFTER], [*KINDS, *MERGES], steps=steps, device=str(choose_device()))
+    with contextlib.redirect_stdout(io.StringIO()):
+        taken = seconds(lambda: lift(workspace, options))
+    runs = [(run.record.input, mpjpe(run.errors(), workspace.dataset)) for run in workspace.runs()]
+    return {name: [error for each, error in runs if each == name] for name in (*KINDS, *MERGES)}, taken
+
+
+def show(label, errors):
+    cells = (f"{name} {'/'.join(f'{each:.1f}' for each in seeds)}" for name, seeds in errors.items())
+    print(f"{label}: {', '.join(cells)}", flush=True)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("workspace", type=Workspace)
+    parser.add_argument("--steps", default="", help="lengths of `quick` to try in place of its own")
+    parser.add_argument("--reference-steps", type=int, default=10_000)
+    parser.add_argument("--reference-seeds", type=int, default=3)
+    options = parser.parse_args()
+    add_inputs(options.workspace)
+    reference = {}
+    for name in (*KINDS, *MERGES):
+        input_ = options.workspace.fresh_input(name)
+        reference[name] = from_scratch(input_, options.reference_steps, options.reference_seeds)
+        show("from scratch", {name: reference[name]})
+    ordered = [(a, b) for a, b in itertools.permutations(reference, 2) if max(reference[a]) < min(reference[b])]
+    for steps in options.steps.split(","):
+        errors, taken = quick(options.workspace, int(steps) if steps else None)
+        show(f"quick, {steps or 'its own'} steps, {taken:.0f} s", errors)
+        wrong = [f"{a} < {b}" for a, b in ordered if np.mean(errors[a]) >= np.mean(errors[b])]
+        print(f"    {len(ordered) - len(wrong)} of {len(ordered)} pairs in order; missed: {', '.join(wrong) or 'none'}")
+
+
+if __name__ == "__main__":
+    main()
