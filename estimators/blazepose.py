@@ -53,15 +53,28 @@ class BlazePose(Estimator):
         self._input = self._network.get_input_details()[0]["index"]
         outputs = {tuple(each["shape"]): each["index"] for each in self._network.get_output_details()}
         self._landmarks, self._heatmaps = outputs[1, 5 * _POINTS], outputs[1, 64, 64, _POINTS]
+        self._world = outputs[1, 3 * _POINTS]
 
     def _estimate(self, images: Sequence[np.ndarray], boxes: np.ndarray) -> np.ndarray:
         (image,), (box,) = images, boxes
-        rough = self._run(image, _Crop(centres(box), np.array([0, -1.25 / 2 * sizes(box).max()])))
-        crop = _Crop(rough[_HIPS, :2], 1.25 * (rough[_RIM, :2] - rough[_HIPS, :2]))
+        crop = self._upright_crop(image, box)
         keypoints = self._run(image, crop)[: len(BLAZEPOSE)]
         if self.flip:
             keypoints = (keypoints + self._run(image, crop, mirrored=True)[BLAZEPOSE.mirror]) / 2
         return keypoints[None]
+
+    def own_3d(self, image: np.ndarray, box: np.ndarray) -> np.ndarray:
+        """The network's own 3D pose, to compare lifters with: (33, 3) in metres from the hips, in the crop's axes."""
+        crop, poses = self._upright_crop(image, box), []
+        for mirrored in (False, True)[: 1 + self.flip]:
+            self._run(image, crop, mirrored)
+            pose = self._network.get_tensor(self._world).reshape(_POINTS, 3)[: len(BLAZEPOSE)]
+            poses.append(pose[BLAZEPOSE.mirror] * (-1, 1, 1) if mirrored else pose)
+        return np.mean(poses, axis=0)
+
+    def _upright_crop(self, image: np.ndarray, box: np.ndarray) -> _Crop:
+        rough = self._run(image, _Crop(centres(box), np.array([0, -1.25 / 2 * sizes(box).max()])))
+        return _Crop(rough[_HIPS, :2], 1.25 * (rough[_RIM, :2] - rough[_HIPS, :2]))
 
     def _run(self, image: np.ndarray, crop: _Crop, mirrored: bool = False) -> np.ndarray:
         """Return (39, 3): x, y in the image, and visibility."""

@@ -10,6 +10,9 @@ from posecore.boxes import centres, overlap, sizes
 _SURE_SCORE, _LOWEST_SCORE = 0.5, 0.3
 _TOUCHING, _SAME_PLACE = 0.05, 0.2
 _SAME_LOOK = 0.75
+_FEWEST_PIXELS = 64
+BACKGROUND_SHARE = 1 / 3
+"""Whoever is smaller than this share of the person numbered before is in the background, and gets no number."""
 
 
 class _Sighting(NamedTuple):
@@ -20,21 +23,36 @@ class _Sighting(NamedTuple):
 class Subject:
     """Remembers where the subject and everyone else were, and how they looked."""
 
-    def __init__(self, hints: np.ndarray | None, horizon: int) -> None:
-        """The subject's velocity is trusted for `horizon` frames."""
+    def __init__(self, hints: np.ndarray | None, horizon: int, person: int = 1) -> None:
+        """The subject's velocity is trusted for `horizon` frames. People count from 1, in the order of appearance."""
         self._hints, self._horizon = hints, horizon
+        self._earlier = [Subject(None, horizon) for _ in range(person - 1)]
         self._last: _Sighting | None = None
         self._seen_at, self._velocity = 0, np.zeros(2)
         self._others: list[_Sighting] = []
 
     def choose(self, frame: int, image: np.ndarray, found: np.ndarray) -> np.ndarray:
         """Return the subject's box, or NaN."""
+        found = self._without_earlier_people(frame, image, found, remember=False)
         people, merit = found[found[:, 4] >= _LOWEST_SCORE], np.zeros(1)
         if len(people) and self._hints is not None and not np.isnan(hint := self._hints[frame]).any():
             merit = _agreement(people, hint) * (overlap(people, hint) >= _SAME_PLACE)
+        elif len(people) and self._last:
+            merit = self._continuity(frame, image, people, self._last)
         elif len(people):
-            merit = self._continuity(frame, image, people, self._last) if self._last else _aim(people, image)
+            merit = prominence(people, image.shape[1::-1])
         return people[merit.argmax(), :4] if merit.max() > 0 else np.full(4, np.nan)
+
+    def _without_earlier_people(self, frame: int, image: np.ndarray, found: np.ndarray, remember: bool) -> np.ndarray:
+        """Until the subject has appeared, those with lower numbers are followed too, so as not to be counted again."""
+        for earlier in [] if self._last else self._earlier:
+            box = earlier.choose(frame, image, found)
+            if remember:
+                earlier.remember(frame, image, found, box)
+            extent = sizes(earlier._last.box if earlier._last and np.isnan(box).any() else box).max()
+            is_large = sizes(found).max(axis=1) >= BACKGROUND_SHARE * extent
+            found = found[is_large & ~_is_same_person(found, box)]
+        return found
 
     def _continuity(self, frame: int, image: np.ndarray, people: np.ndarray, last: _Sighting) -> np.ndarray:
         """How well each person continues the subject; 0 for one who better continues someone else."""
@@ -49,6 +67,7 @@ class Subject:
     def remember(self, frame: int, image: np.ndarray, found: np.ndarray, box: np.ndarray) -> None:
         last, is_there = self._last, not np.isnan(box).any()
         if not (last or is_there):
+            self._without_earlier_people(frame, image, found, remember=True)
             return
         others = _other_people(found, box)
         # Where two boxes overlap, each shows some of the other person, so their earlier colours are kept.
@@ -73,9 +92,21 @@ def _shared_sides(boxes: np.ndarray, box: np.ndarray) -> np.ndarray:
     return np.abs(boxes[:, :4] - box) <= 0.05 * sizes(box).max()
 
 
-def _other_people(found: np.ndarray, box: np.ndarray) -> np.ndarray:
+def _is_same_person(found: np.ndarray, box: np.ndarray) -> np.ndarray:
     """A box that shares three sides with `box` is a second one on the same person."""
-    return found[(found[:, 4] >= _SURE_SCORE) & (_shared_sides(found, box).sum(axis=1) < 3), :4]
+    return _shared_sides(found, box).sum(axis=1) >= 3
+
+
+def _other_people(found: np.ndarray, box: np.ndarray) -> np.ndarray:
+    return found[(found[:, 4] >= _SURE_SCORE) & ~_is_same_person(found, box), :4]
+
+
+def head_count(found: np.ndarray) -> int:
+    """How many people a frame's detections show, leaving out the background."""
+    people = found[found[:, 4] >= _SURE_SCORE]
+    extents = sizes(people).max(axis=1)
+    people = people[extents >= BACKGROUND_SHARE * extents.max(initial=0)]
+    return sum(not _is_same_person(people[:index], box).any() for index, box in enumerate(people[:, :4]))
 
 
 def completed(box: np.ndarray, found: np.ndarray) -> np.ndarray:
@@ -96,10 +127,16 @@ def _agreement(people: np.ndarray, box: np.ndarray) -> np.ndarray:
     return np.exp(-np.abs(people[:, :4] - box) / (0.15 * sizes(box).max())).mean(axis=1) + 0.3 * people[:, 4]
 
 
-def _aim(people: np.ndarray, image: np.ndarray) -> np.ndarray:
-    """Higher for those nearer the picture's centre, measured in their own size; 0 for the small and the doubtful."""
+def prominence(people: np.ndarray, picture: tuple[int, ...] | None) -> np.ndarray:
+    """Higher for those nearer the picture's centre, measured in their own size; 0 for the small and the doubtful.
+
+    Where the picture's width and height are unknown, size alone decides.
+    """
     extent = sizes(people).max(axis=1) * (people[:, 4] >= _SURE_SCORE)
-    distance = np.linalg.norm(centres(people) - np.array(image.shape[1::-1]) / 2, axis=1)
+    if picture is None:
+        return extent
+    extent *= extent >= min(_FEWEST_PIXELS, min(picture) / 10)  # Or a passer-by far off could be the first to appear.
+    distance = np.linalg.norm(centres(people) - np.array(picture) / 2, axis=1)
     return np.where(extent >= extent.max() / 2, extent / (distance + 1), 0)
 
 

@@ -17,15 +17,15 @@ _SMOOTH_OVERLAP = 0.6
 
 
 def follow_subject(
-    frames: Iterable[np.ndarray], detect: Detector, frame_rate: float, hints: np.ndarray | None = None
+    frames: Iterable[np.ndarray], detect: Detector, frame_rate: float, hints: np.ndarray | None = None, person: int = 1
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Yield each frame with the subject's xyxy box, NaN where the subject is not there.
 
     `hints`, (frames, 4), say which of the detected people is the subject; they never move a box. Without them it is
-    whoever the camera is aimed at when people first appear.
+    whoever the camera is aimed at when people first appear, or the `person`th to appear.
     """
     span = int(np.clip(round(KEYFRAME_SECONDS * frame_rate), 1, _LONGEST_SPAN))
-    tracker, images = _Tracker(detect, Subject(hints, span)), iter(frames)
+    tracker, images = _Tracker(detect, Subject(hints, span, person)), iter(frames)
     for first in images:
         start, box = 0, tracker.locate(0, first, remember=True)
         yield first, box

@@ -19,6 +19,25 @@ def fill_gaps(values: np.ndarray, fallback: np.ndarray) -> np.ndarray:
     return filled
 
 
+def stretches(flags: np.ndarray) -> list[slice]:
+    """Each run of true values."""
+    edges = np.flatnonzero(np.diff(flags, prepend=False, append=False))
+    return [slice(start, stop) for start, stop in edges.reshape(-1, 2).tolist()]
+
+
+def fill_short_gaps(values: np.ndarray, times: np.ndarray, longest: float) -> np.ndarray:
+    """Fill NaN in (frames, ...) linearly in time, between known frames and where at most `longest` seconds are missed."""
+    gaps, filled = np.isnan(values), values.copy(order="K")
+    for index in zip(*np.nonzero(gaps.any(axis=0) & ~gaps.all(axis=0)), strict=True):
+        column, gap = filled[:, *index], gaps[:, *index]
+        known, missing = np.flatnonzero(~gap), np.flatnonzero(gap)
+        missing = missing[(missing > known[0]) & (missing < known[-1])]
+        after = np.searchsorted(known, missing)
+        missing = missing[times[known[after]] - times[known[after - 1] + 1] <= longest + 1e-6]
+        column[missing] = np.interp(times[missing], times[known], column[known])
+    return filled
+
+
 def sample(values: np.ndarray, positions: np.ndarray) -> np.ndarray:
     """Read (frames, ...) at fractional frame `positions`, linearly. Past either end the end frame is given.
 
@@ -30,6 +49,11 @@ def sample(values: np.ndarray, positions: np.ndarray) -> np.ndarray:
     before, after = np.floor(positions).astype(int), np.ceil(positions).astype(int)
     share = (positions - before).astype(values.dtype).reshape(-1, *[1] * (values.ndim - 1))
     return values[before] + (values[after] - values[before]) * share
+
+
+def retime(values: np.ndarray, times: np.ndarray, new_times: np.ndarray) -> np.ndarray:
+    """Read (frames, ...), whose `times` need not be evenly spaced, at `new_times`."""
+    return sample(values, np.interp(new_times, times, np.arange(len(times))))
 
 
 def resample(values: np.ndarray, rate: float, new_rate: float, frames: int | None = None) -> np.ndarray:
