@@ -26,6 +26,8 @@ class RandomViews:
     the person is.
     """
 
+    replayable = False
+
     def __init__(
         self, performers: Iterable[Sequence[np.ndarray]], frame_rate: float, lifter: Lifter, device: torch.device
     ) -> None:

@@ -1,7 +1,7 @@
 """`models`: what is registered, and whether its weights are at hand."""
 
 from estimators import ESTIMATORS, Weights
-from lifters import LIFTERS
+from lifters.registry import LIFTERS, SHIPPED_LIFTER
 from merge import STRATEGIES
 from pipeline.console import say, show_table
 from pipeline.formats.keypoints import FORMATS
@@ -24,7 +24,8 @@ def models() -> None:
         ),
     )
     say("Any top-down MMPose model is mmpose:CONFIG.\n")
-    say(f"Lifters, trained by `lift` or scored from --weights: {', '.join(spec.name for spec in LIFTERS)}\n")
+    say(f"Lifters, trained by `lift` or scored from --weights: {', '.join(spec.name for spec in LIFTERS)}")
+    say(f"Only {SHIPPED_LIFTER} ships with weights, which `predict` uses outside a workspace.\n")
     say(f"Merges: {', '.join(each.name for each in STRATEGIES)}")
     say(f"Skeletons: {', '.join(each.name for each in SKELETONS)}")
     say(f"Formats: {', '.join(each.name for each in FORMATS)}")

@@ -1,0 +1,160 @@
+"""One person's keypoints in a video: estimated in one pass through it, or read from another tool's file."""
+
+import itertools
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+import estimators
+from estimators.detectors import Detector
+from estimators.keypoint_tracking import follow_keypoints
+from estimators.subject import head_count
+from estimators.tracking import follow_subject
+from pipeline.console import progress_bar
+from pipeline.extraction import _Batch as Batch
+from pipeline.extraction import _batches as batches_of
+from pipeline.formats.sources import read_clip
+from pipeline.prediction.choice import Choice
+from pipeline.prediction.lifting import ReadyLifter
+from pipeline.prediction.options import PredictOptions, as_path
+from pipeline.prefetch import map_ahead
+from pipeline.video import Playback, probe
+from pipeline.workspace.inputs import GROUND_TRUTH
+from posecore.boxes import person_boxes
+from posecore.errors import UserError
+from posecore.files import sha256
+from posecore.skeletons import to_h36m
+
+
+@dataclass(frozen=True)
+class Track:
+    keypoints: np.ndarray
+    """(frames, 17, channels) in pixels, NaN where not found."""
+    boxes: np.ndarray
+    times: np.ndarray
+    frame_rate: float
+    people: int
+    origin: str
+    lifter: ReadyLifter
+    """The one that suits these keypoints."""
+
+
+class Estimation:
+    def __init__(self, choice: Choice, options: PredictOptions) -> None:
+        self._choice, self._options = choice, options
+        self._recipe, self._name = choice.recipe()
+        models = self._recipe.models
+        self._estimators = {each: estimators.load(each.name, each.weights, choice.device, each.flip) for each in models}
+        self._lifter = choice.lifter(self._estimators[models[0]].skeleton, estimators.find(models[0].name).input_name)
+        self._dataset = choice.workspace.dataset if choice.workspace else None
+        asked = options.get("detector")
+        self._tries_truth = asked == GROUND_TRUTH or bool(
+            not asked and self._dataset and self._dataset.record.synthetic
+        )
+        if not self._tries_truth:
+            _ = self._detector  # So that bad weights stop a folder before its first video.
+
+    @cached_property
+    def _detector(self) -> tuple[str, Detector]:
+        spec = self._choice.detector()
+        return spec.name, spec.load(self._choice.device)
+
+    def __call__(self, video: Path | None) -> Track:
+        if video is None:
+            raise UserError("Give a video, a folder of videos, or --keypoints.")
+        playback, head_counts = Playback(video), [0]
+        seen, boxes_name = self._follow(playback, head_counts)
+        running = self._estimators.values()
+        for each in running:
+            each.expect(playback.expected_frames)
+
+        def estimate(batch: Batch) -> list[np.ndarray]:
+            return [
+                batch.boxes,
+                *(to_h36m(each.estimate(batch.images, batch.boxes), each.skeleton) for each in running),
+            ]
+
+        batches, parts = batches_of(seen, max(each.batch_size for each in running)), []
+        with progress_bar() as progress:
+            task = progress.add_task(video.name, total=playback.expected_frames or None)
+            for part in map_ahead(estimate, batches, min(each.concurrency for each in running)):
+                parts.append(part)
+                progress.advance(task, len(part[0]))
+        facts = playback.facts()
+        boxes, *estimated = map(np.concatenate, zip(*parts, strict=True))
+        keypoints = self._recipe.keypoints(dict(zip(self._estimators, estimated, strict=True)))
+        people, origin = max(*head_counts, int(np.isfinite(boxes).any())), f"{self._name} in the boxes of {boxes_name}"
+        return Track(keypoints, boxes, facts.times, facts.frame_rate, people, origin, self._lifter)
+
+    def _follow(
+        self, playback: Playback, head_counts: list[int]
+    ) -> tuple[Iterator[tuple[np.ndarray, np.ndarray]], str]:
+        """Each frame with the person's box, and what gives the boxes. Detection raises `head_counts[0]` as it goes."""
+        person = self._options.get("person") or 1
+        if self._tries_truth and (truth := self._true_boxes(playback.path)) is not None:
+            boxes = itertools.chain(truth if person == 1 else (), itertools.repeat(np.full(4, np.nan)))
+            return zip(playback.frames(), boxes, strict=False), "the ground truth"
+        if self._options.get("detector") == GROUND_TRUTH:
+            raise UserError(
+                f"{playback.path} is no video of the workspace, so it has no `gt`. Give another --detector."
+            )
+        name, detect = self._detector
+
+        def counting(image: np.ndarray) -> np.ndarray:
+            found = detect(image)
+            head_counts[0] = max(head_counts[0], head_count(found))
+            return found
+
+        return follow_subject(playback.frames(), counting, playback.expected_rate, person=person), name
+
+    def _true_boxes(self, video: Path) -> np.ndarray | None:
+        content = sha256(video)
+        for sequence in self._dataset.sequences if self._dataset else ():
+            if self._dataset and sequence.video and sequence.video.sha256 == content:
+                return person_boxes(self._dataset.pixels(sequence))
+        return None
+
+
+def read_track(choice: Choice, options: PredictOptions, video: Path | None, clip: str | None) -> Track:
+    """The video, if there is one, gives the frames' times and the picture's size."""
+    path, frame_rate = as_path(options.get("keypoints")), options.get("frame_rate")
+    assert path is not None
+    if (video is None) == (frame_rate is None):
+        raise UserError(f"{path} needs a frame rate. Give either its video or --frame-rate.")
+    people = read_clip(path, options.get("format"), options.get("skeleton"), clip, options.get("first_frame"))
+    everyone, size, frames = people.keypoints, people.size, len(people.keypoints)
+    if video:
+        facts = probe(video)
+        times, frame_rate, size = facts.times, facts.frame_rate, (facts.width, facts.height)
+        if frames > len(times):
+            raise UserError(
+                f"{path} has {frames} frames, but {video} has {len(times)}. Check that they belong together."
+            )
+        if people.size:
+            everyone[..., :2] *= _enlargement(path, people.size, video, size)
+    else:
+        assert frame_rate is not None
+        times = np.arange(frames) / frame_rate
+    person = options.get("person") or 1
+    if people.follows_subject:
+        followed, count = everyone[:, 0] if person == 1 else np.full_like(everyone[:, 0], np.nan), 1
+    else:
+        followed, count = follow_keypoints(everyone, times, size, person)
+    keypoints = to_h36m(
+        np.pad(followed, ((0, len(times) - frames), (0, 0), (0, 0)), constant_values=np.nan), people.skeleton
+    )
+    boxes, origin = np.full((len(times), 4), np.nan), f"{path.name} ({people.skeleton.name})"
+    return Track(keypoints, boxes, times, frame_rate, count, origin, choice.lifter(people.skeleton))
+
+
+def _enlargement(path: Path, stated: tuple[int, int], video: Path, size: tuple[int, int]) -> np.ndarray:
+    across, down = factors = np.divide(size, stated)
+    if abs(across / down - 1) > 0.02:
+        raise UserError(
+            f"{path} is for a picture of {stated[0]}x{stated[1]}, but {video} is {size[0]}x{size[1]}. "
+            "Check that they belong together, and that the video was not rotated."
+        )
+    return factors

@@ -1,0 +1,86 @@
+"""From one person's keypoints, with gaps and at any frame times, to poses."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from lifters.network import Lifter
+from lifters.prediction import predict
+from pipeline.prediction.framing import Framing, body_size, framed
+from posecore.errors import UserError
+from posecore.series import fill_gaps, fill_short_gaps, retime, stretches
+from posecore.skeletons import H36M, H36M_PARENTS
+
+LONGEST_GAP = 0.5
+"""Seconds."""
+_HIPS, _SHOULDERS = (H36M.indices([f"left_{part}", f"right_{part}"]) for part in ("hip", "shoulder"))
+_PELVIS, _SPINE, _THORAX = _TRUNK = H36M.indices(["pelvis", "spine", "thorax"])
+_ADULT_BODY_SIZE = 3.25
+"""Metres."""
+
+
+@dataclass(frozen=True)
+class ReadyLifter:
+    network: Lifter
+    framing: Framing | None
+    """None for a lifter to which place and size make no difference."""
+    label: str
+
+    def __call__(self, keypoints: np.ndarray, times: np.ndarray) -> np.ndarray:
+        """Lift (frames, 17, channels) in pixels. What is missing for longer than `LONGEST_GAP` stays NaN."""
+        pixels = fill_short_gaps(members_of(keypoints), times, LONGEST_GAP)
+        seen = ~np.isnan(pixels).any(axis=(2, 3))
+        scores = np.nan_to_num(keypoints[..., 2:]) if keypoints.shape[-1] == 3 else np.ones_like(keypoints[..., :1])
+        poses = np.full((len(times), len(H36M), 3), np.nan, np.float32)
+        for stretch in stretches(shows_trunk(seen)):
+            poses[stretch] = self._lift(_completed(pixels[stretch]), scores[stretch], times[stretch])
+        seen[:, _TRUNK] = True
+        poses[~seen] = np.nan
+        return poses
+
+    def _lift(self, pixels: np.ndarray, scores: np.ndarray, times: np.ndarray) -> np.ndarray:
+        conventions = self.network.conventions
+        steps = max(round((times[-1] - times[0]) * conventions.frame_rate), min(len(times) - 1, 1))
+        own_times = np.linspace(times[0], times[-1], steps + 1)
+        inputs = retime(pixels, times, own_times)
+        inputs = framed(inputs, conventions.frame_rate, self.framing) if self.framing else inputs
+        inputs = inputs.reshape(len(inputs), len(H36M), -1)
+        if self.network.channels == 3:
+            inputs = np.concatenate([inputs, retime(scores, times, own_times)], axis=-1)
+        poses = predict(self.network, inputs)
+        if not np.isfinite(poses).all():
+            raise UserError(f"{self.label} gives NaN. Check its weights.")
+        if conventions.output == "screen":
+            poses = poses * (_ADULT_BODY_SIZE / np.median(body_size(poses)))
+        return retime(poses, own_times, times)
+
+
+def members_of(keypoints: np.ndarray) -> np.ndarray:
+    """(frames, 17, channels) -> (frames, 17, members, 2), without the scores."""
+    members = keypoints.shape[-1] // 2
+    return keypoints[..., : 2 * members].reshape(len(keypoints), len(H36M), members, 2)
+
+
+def shows_trunk(seen: np.ndarray) -> np.ndarray:
+    """The frames of (frames, 17) flags that can be lifted: those with a hip and a shoulder."""
+    return seen[:, _HIPS].any(axis=1) & seen[:, _SHOULDERS].any(axis=1)
+
+
+def _completed(pixels: np.ndarray) -> np.ndarray:
+    """Stand in for the joints that are out of sight, because a lifter needs all of them to place the others."""
+    if not np.isnan(pixels).any():
+        return pixels
+    pixels = pixels.copy()
+
+    def stand_in(joint: int, values: np.ndarray) -> None:
+        np.copyto(pixels[:, joint], values, where=np.isnan(pixels[:, joint]))
+
+    for middle, (left, right) in ((_PELVIS, _HIPS), (_THORAX, _SHOULDERS)):
+        stand_in(left, pixels[:, right])  # From the side, one hides the other.
+        stand_in(right, pixels[:, left])
+        stand_in(middle, (pixels[:, left] + pixels[:, right]) / 2)
+    stand_in(_SPINE, (pixels[:, _PELVIS] + pixels[:, _THORAX]) / 2)
+    for joint, parent in list(enumerate(H36M_PARENTS))[1:]:
+        bone = pixels[:, joint] - pixels[:, parent]
+        stand_in(joint, pixels[:, parent] + fill_gaps(bone, np.zeros_like(bone[0])))
+    return pixels
