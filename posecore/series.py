@@ -26,7 +26,7 @@ def stretches(flags: np.ndarray) -> list[slice]:
 
 
 def fill_short_gaps(values: np.ndarray, times: np.ndarray, longest: float) -> np.ndarray:
-    """Fill NaN in (frames, ...) linearly in time, between known frames and where at most `longest` seconds are missed."""
+    """Fill NaN in (frames, ...) linearly in time, between known frames, where at most `longest` seconds are lost."""
     gaps, filled = np.isnan(values), values.copy(order="K")
     for index in zip(*np.nonzero(gaps.any(axis=0) & ~gaps.all(axis=0)), strict=True):
         column, gap = filled[:, *index], gaps[:, *index]

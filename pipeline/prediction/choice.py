@@ -97,10 +97,10 @@ class Choice:
 
     def detector(self) -> DetectorSpec:
         name, weights = self._options.get("detector"), as_path(self._options.get("detector_weights"))
+        own = None
         if self.workspace and self._input and not (name or weights):
-            if own := detector_of(first_estimator(self.workspace, self._input)):
-                return own
-        return find_detector(name or DEFAULT_DETECTOR, weights)
+            own = detector_of(first_estimator(self.workspace, self._input))
+        return own or find_detector(name or DEFAULT_DETECTOR, weights)
 
     # The lifter
 

@@ -49,8 +49,8 @@ def predict_folder(folder: Path | str, out: Outputs, **options: Unpack[PredictOp
     for video, files in planned.items():
         try:
             result = predictor(video, clip=video.stem)
-            if method != (method := result.method):
-                say(method)
+            if result.method != method:
+                say(method := result.method)
             _deliver(result, files)
         except UserError as error:
             complain(str(error))
