@@ -17,7 +17,7 @@ from pipeline.training import memory_advice, train_into
 from pipeline.workspace import Workspace
 from pipeline.workspace.inputs import GROUND_TRUTH, Input
 from pipeline.workspace.runs import TrainingFolder
-from posecore.devices import choose_device
+from posecore.devices import choose_device, device_name
 from posecore.errors import UserError
 from posecore.schedule import Schedule
 
@@ -68,7 +68,10 @@ class Runner:
             scored += more
             advance(training + (1 - training) * scored / frames)
 
-        run.finish(cell.record, *score(lifter.to(self._device), cell.input, on_frames))
+        poses, errors = score(lifter.to(self._device), cell.input, on_frames)
+        arithmetic = lifter.training_arithmetic(self._device) if plan.schedule else "float32"
+        provenance = cell.record.provenance.computed_in(arithmetic, device_name(self._device))
+        run.finish(cell.record.model_copy(update={"provenance": provenance}), poses, errors)
 
     def _train(
         self, lifter: Lifter, input_: Input, schedule: Schedule, seed: int, folder: TrainingFolder, advance: _Advance
@@ -97,6 +100,7 @@ def start_runner(options: LiftOptions, estimates: list[Estimate], workspace: Wor
 def _starting_point(plan: Plan, cell: Cell) -> Lifter:
     channels = 3 if plan.template.channels == 3 else 2 * cell.input.members
     if base := plan.bases.get(cell.record.seed):
+        base.state.unlink(missing_ok=True)  # A kill just after the base's weights were written leaves it.
         return widened(load_lifter(plan.spec, base.weights), channels)
     if plan.starts_from_template:
         return widened(plan.template, channels)

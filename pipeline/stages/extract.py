@@ -108,8 +108,9 @@ class _Extractor:
         if self._previews or any(each.missing for each in extractions):
             self.subject.prepare_for([sequence])
             extract_sequence(sequence, extractions, self.subject, self._previews, on_frames)
-            for each in self.inputs:
-                self._workspace.begin_input(each)
+        for each in extractions:
+            if each.missing:
+                self._workspace.note_arithmetic(each.input, each.estimator.arithmetic, each.estimator.device_name)
 
 
 def _has(input_: Input, sequence: Sequence) -> bool:

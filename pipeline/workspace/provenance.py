@@ -58,6 +58,8 @@ class Provenance(Record):
     files: dict[str, FileStamp] = Field(default_factory=dict)
     versions: dict[str, str] = Field(default_factory=dict)
     """For the record only: a library's upgrade does not throw days of work away."""
+    arithmetic: list[str] = Field(default_factory=list)
+    """Each precision, runtime and device that had a part. For the record too: work can resume on another machine."""
 
     @classmethod
     def of(cls, stage: str, **origins: object) -> Self:
@@ -77,6 +79,9 @@ class Provenance(Record):
         if self.revision != METHOD_REVISIONS[self.stage]:
             return f"this release computes `{self.stage}` differently"
         return next((f"{stamp.path} changed" for stamp in self.files.values() if stamp.has_changed()), None)
+
+    def computed_in(self, arithmetic: str, device: str) -> Self:
+        return self.model_copy(update={"arithmetic": sorted({*self.arithmetic, f"{arithmetic}; {device}"})})
 
     def with_files_of(self, other: Self) -> Self:
         """The same result, asked for again with the same files, which may have moved."""

@@ -164,10 +164,12 @@ class Workspace:
         path = input_.folder / "input.json"
         return InputRecord.read(path) if path.exists() else None
 
-    def begin_input(self, input_: Input) -> None:
-        """Record what makes this version, unless it has been begun. `publish` keeps that provenance."""
-        if self.stored_record(input_) is None:
-            input_.record.write(input_.folder / "input.json")
+    def note_arithmetic(self, input_: Input, arithmetic: str, device: str) -> None:
+        """Record how a part of this version was computed. `publish` keeps that."""
+        record = self.stored_record(input_) or input_.record
+        assert record.provenance is not None
+        if (provenance := record.provenance.computed_in(arithmetic, device)) != record.provenance:
+            record.model_copy(update={"provenance": provenance}).write(input_.folder / "input.json")
 
     def publish(self, input_: Input) -> None:
         """Make this version the one that its name means."""

@@ -3,7 +3,7 @@
 from pipeline.cli import main
 
 STAGES = {
-    "prepare": "studio --people 2 --frames 3",
+    "prepare": "studio --people 2 --frames 3 --actions walking",
     "extract": "--model vitpose-mini,transpose-mini",
     "merge": "--strategy average",
     "lift": "--lifter poseformerv2-mini --input average,gt --steps 3 --batch-size 8 --seeds 1",

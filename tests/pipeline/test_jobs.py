@@ -94,7 +94,9 @@ def test_workers_give_the_same_files_as_one_process(cli, tmp_path, monkeypatch):
         text = cli(*small_study.arguments(stage), *["--device", "cpu,cpu"] * (stage in ("extract", "lift")))
         assert ("A worker runs on each of cpu, cpu" in text) == (stage in ("extract", "lift"))
     assert small_study.outcome(cli.workspace) == small_study.outcome(tmp_path / "here")
-    assert Workspace(cli.workspace).unfinished_trainings() == []
+    workspace = Workspace(cli.workspace)
+    for made in (workspace.fresh_input("vitpose-mini"), *workspace.runs()):
+        assert [each[:12] for each in made.record.provenance.arithmetic] == ["float32; CPU"]
 
 
 def test_a_journal_survives_a_cut_line(tmp_path):
