@@ -6,6 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
+from merge.winner_take_all import WinnerTakeAll
+from pipeline.stages.merging import stored_merge
 from pipeline.workspace import Workspace
 from pipeline.workspace.inputs import GROUND_TRUTH, Input
 from pipeline.workspace.runs import Run
@@ -69,6 +71,7 @@ class FreshWork:
             [Take(subject, action, int(n)) for (subject, _, action), n in zip(takes, frames, strict=True) if n],
             dataset.record.kind,
             dataset.record.synthetic,
+            dataset.record.notes,
         )
 
     def _summary(self, input_: Input) -> InputSummary:
@@ -81,8 +84,22 @@ class FreshWork:
             {split: input_.errors_2d(split) for split in ("train", "test") if self.dataset.split(split)},
             merged=record.kind == "merged",
             uses_truth=self._uses_truth(input_),
+            companion=self._companions.get(input_.name),
+            winners=self._winners(input_),
             speed=Throughput(speed.frames, speed.seconds, speed.device) if speed else None,
         )
+
+    @cached_property
+    def _companions(self) -> dict[str, str]:
+        """By the merge that each belongs to."""
+        merges = {name: stored_merge(each) for name, each in self.inputs.items()}
+        return {stored.companion_of: name for name, stored in merges.items() if stored and stored.companion_of}
+
+    def _winners(self, input_: Input) -> list[str]:
+        stored = stored_merge(input_)
+        if stored is None or stored.strategy != "wta":
+            return []
+        return [stored.members[winner] for winner, *_ in WinnerTakeAll.model_validate(stored.fitted).ranking]
 
     def _uses_truth(self, input_: Input) -> bool:
         return input_.name == GROUND_TRUTH or any(map(self._uses_truth, self.workspace.members(input_)))

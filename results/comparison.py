@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass
 
 from results.study import InputSummary, RunSummary, Study
-from results.text import Cell, as_csv, as_markdown, markdown_text
+from results.text import Cell, Table, as_csv
 
 FIRST_NUMBER_COLUMN = 2
 
@@ -53,14 +53,22 @@ class Comparison:
         rows = [[*_label(each), *(mean(column.errors(each.name)) for column in self.columns)] for each in self.inputs]
         return as_csv(self.header, rows)
 
-    def markdown(self) -> str:
-        notes = "".join(f"- {markdown_text(note)}\n" for note in self.notes())
-        return f"{markdown_text(self.caption)}\n\n{as_markdown(self.header, self.rows, FIRST_NUMBER_COLUMN)}\n{notes}"
+    def table(self) -> Table:
+        return Table(self.caption, self.header, self.rows, FIRST_NUMBER_COLUMN, self.notes())
 
     def notes(self) -> list[str]:
         """All that a reader must know before comparing two cells."""
-        notes = [note for column in self.columns for note in _column_notes(column)]
-        notes += [f"Input {each.name}: {each.origin}." for each in self.inputs]
+        origins = [f"Input {each.name}: {each.origin}." for each in self.inputs]
+        return self.column_notes() + origins + self.caveats()
+
+    def column_notes(self) -> list[str]:
+        return [note for column in self.columns for note in _column_notes(column)]
+
+    def caveats(self) -> list[str]:
+        """What limits the whole table."""
+        notes = []
+        if marked := [each.name for each in self.inputs if each.fine_tuned and not each.uses_truth]:
+            notes.append(f"Fine-tuned, so they have seen this data set's training labels: {', '.join(marked)}.")
         by_boxes = defaultdict(list)
         for each in self.inputs:
             if each.boxes:
@@ -75,6 +83,7 @@ class Comparison:
             notes.append(f"Test joints found: {', '.join(partial)}. Gaps were filled, and every frame was scored.")
         if both := [name for name in self.study.test_subjects if name in self.study.train_subjects]:
             notes.append(f"In both the training and the test split, so the errors are optimistic: {', '.join(both)}.")
+        notes += self.study.notes
         return notes + ["The data is synthetic, so this table ranks no real model."] * self.study.synthetic
 
 

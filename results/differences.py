@@ -106,17 +106,22 @@ class SeedNoise:
         self._pool = list(self._errors)
         while len(self._pool) > 2 and (unsteady := self._unsteady()):
             self._pool.remove(unsteady)
+        self._pooled = self._parts(self._pool) if len(self._pool) > 1 else None
 
     def variance(self, first: str, second: str) -> Variance:
         """That of the difference of two inputs' means over their seeds."""
-        names = self._pool if first in self._pool and second in self._pool else [first, second]
+        steady = first in self._pool and second in self._pool
+        alone, common = self._pooled if steady and self._pooled else self._parts([first, second])
         ones, others = self._errors[first].keys(), self._errors[second].keys()
-        alone = self._residual(names)
-        variance = alone * (1 / len(ones) + 1 / len(others))
         # A seed that only one side has does not cancel.
         unshared = sum(((seed in ones) / len(ones) - (seed in others) / len(others)) ** 2 for seed in ones | others)
-        whole = self._residual(names, common_effects=False)
-        return variance + Variance(max(whole.value - alone.value, 0), max(len(ones | others) - 1, 1)) * unshared
+        return alone * (1 / len(ones) + 1 / len(others)) + common * unshared
+
+    def _parts(self, names: Collection[str]) -> tuple[Variance, Variance]:
+        """The variance of what a seed does to one input alone, and of what it does to all alike."""
+        alone, whole = self._residual(names), self._residual(names, common_effects=False)
+        seeds = {seed for name in names for seed in self._errors[name]}
+        return alone, Variance(max(whole.value - alone.value, 0), len(seeds) - 1)
 
     def _residual(self, names: Collection[str], common_effects: bool = True) -> Variance:
         """What is left after each input's mean and, where seeds are common, each seed's effect."""

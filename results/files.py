@@ -1,17 +1,26 @@
-"""The report's files."""
+"""The report's tables as files."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
 
 from posecore.skeletons import H36M
-from results.comparison import Comparison
+from results import tables
+from results.published import published_tables
 from results.scores import SCORES
-from results.study import RunSummary, Study
-from results.text import Cell, as_csv
+from results.statements import method, statements
+from results.study import RunSummary
+from results.text import Cell, Table, as_csv, markdown_text
+from results.verdict import Contrast, Verdict, Verdicts
 
+FIGURES, FIGURE_FORMATS = ("differences", "joints", "poses", "2d-against-3d", "actions"), ("pdf", "png")
+FIGURE_FILES = [f"{name}.{suffix}" for name in FIGURES for suffix in FIGURE_FORMATS]
 _RUN_COLUMNS = ("input", "lifter", "recipe", "seed")
+_CONTRAST_COLUMNS = ("lifter", "input", "baseline", "difference", "low", "high", "significant")
 
 
-def report_files(study: Study) -> dict[str, str]:
-    """Return each file's text by its name."""
-    comparison = Comparison(study)
+def report_files(verdicts: Verdicts, protocol: Sequence[Table] = ()) -> dict[str, str | None]:
+    """Return each file's text by its name; None for a file that this study has nothing for."""
+    study = verdicts.study
     scores = [[*_run_cells(run), *run.overall.values()] for run in study.runs]
     actions: list[list[Cell]] = [
         [*_run_cells(run), action, *values.values()] for run in study.runs for action, values in run.by_action.items()
@@ -22,14 +31,66 @@ def report_files(study: Study) -> dict[str, str]:
         for split, errors in each.errors_2d.items()
         for joint, error in zip(H36M.joints, errors, strict=True)
     ]
+    has_merging = any(verdict.merging for verdict in verdicts.each)
     return {
-        "table.md": comparison.markdown(),
-        "table.csv": comparison.csv(),
+        "table.md": _markdown(verdicts, protocol),
+        "table.csv": verdicts.table.csv(),
         "scores.csv": as_csv((*_RUN_COLUMNS, *SCORES), scores),
         "actions.csv": as_csv((*_RUN_COLUMNS, "action", *SCORES), actions),
         "errors_2d.csv": as_csv(("input", "split", "joint", "error_px"), errors_2d),
+        "comparisons.csv": _contrasts_csv(verdicts, lambda verdict: verdict.contrasts),
+        "merging.csv": _contrasts_csv(verdicts, lambda verdict: verdict.merging) if has_merging else None,
+    } | {f"tables/{name}.tex": _latex(group) for name, group in _latex_tables(verdicts).items()}
+
+
+def protocol_files(name: str, table: Table, cells: Sequence[Sequence[Cell]]) -> dict[str, str | None]:
+    """The scores by a data set's own protocol."""
+    return {
+        f"{name}.csv": as_csv(table.header, cells),
+        f"{name}.md": table.markdown(),
+        f"tables/{name}.tex": _latex([table]),
     }
 
 
 def _run_cells(run: RunSummary) -> list[Cell]:
     return [run.input, run.lifter, run.recipe, run.seed]
+
+
+def _contrasts_csv(verdicts: Verdicts, contrasts_of: Callable[[Verdict], list[Contrast]]) -> str:
+    columns_of = Counter(verdict.column.lifter for verdict in verdicts.each)
+    rows: list[list[Cell]] = []
+    for verdict in verdicts.each:
+        lifter = verdict.column.lifter if columns_of[verdict.column.lifter] == 1 else verdict.column.title
+        for each in contrasts_of(verdict):
+            low, high = each.interval or (None, None)
+            significant = str(each.significant).lower()
+            rows.append([lifter, each.input.name, each.baseline.name, each.difference, low, high, significant])
+    return as_csv(_CONTRAST_COLUMNS, rows)
+
+
+def _markdown(verdicts: Verdicts, protocol: Sequence[Table]) -> str:
+    parts = [table.markdown() for table in (verdicts.table.table(), *protocol)]
+    if differences := tables.differences(verdicts):
+        parts += ["## Differences\n", *(table.markdown() for table in differences)]
+    parts += ["## Verdict\n", *(f"{markdown_text(note)}\n" for note in [" ".join(method(verdicts))] if note)]
+    for each in statements(verdicts):
+        details = "".join(f"  - {markdown_text(detail)}\n" for detail in each.details)
+        parts.append(f"- **{markdown_text(each.lifter)}**: {markdown_text(each.sentence)}\n{details}")
+    return "\n".join(parts)
+
+
+def _latex_tables(verdicts: Verdicts) -> dict[str, list[Table]]:
+    study, table = verdicts.study, verdicts.table
+    return {
+        "table": [table.table()],
+        "differences": tables.differences(verdicts, method(verdicts)),
+        "actions": [tables.by_action(column, table) for column in table.columns],
+        "errors_2d": [tables.by_joint(study, split) for split in tables.splits(study)],
+        "winners": [tables.winners(each) for each in study.inputs if each.winners],
+        "speed": tables.speed(study),
+        "published": published_tables(table),
+    }
+
+
+def _latex(group: list[Table]) -> str | None:
+    return "\n".join(["% Needs the packages booktabs and graphicx.", *map(Table.latex, group)]) if group else None

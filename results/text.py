@@ -1,12 +1,71 @@
-"""CSV and Markdown in which users' names stay text."""
+"""CSV, Markdown and LaTeX in which users' names stay text."""
 
 import csv
 import io
 import math
 import re
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
 
 Cell = str | int | float | None
+# Brackets and stars would be read as options of the line break before them, and some pairs of marks as ligatures.
+_LATEX = str.maketrans(
+    {mark: f"\\{mark}" for mark in "&%$#_{}"}
+    | {mark: f"{{{mark}}}" for mark in "[]*"}
+    | {"\\": r"\textbackslash{}", "^": r"\textasciicircum{}", "~": r"\textasciitilde{}", "|": r"\textbar{}"}
+    | {"<": r"\textless{}", ">": r"\textgreater{}", "`": r"\textasciigrave{}", '"': r"\texttt{\char34}"}
+    | {"±": r"$\pm$"}
+)
+
+
+@dataclass(frozen=True)
+class Table:
+    """One table for the terminal, Markdown, LaTeX and HTML."""
+
+    caption: str
+    header: list[str]
+    rows: list[list[str]]
+    numbers_from: int = 1
+    notes: list[str] = field(default_factory=list)
+
+    @classmethod
+    def of_cells(cls, caption: str, header: list[str], cells: Sequence[Sequence[Cell]]) -> "Table":
+        rows = [[f"{cell:.1f}" if isinstance(cell, float) else str(cell) for cell in row] for row in cells]
+        return cls(caption, header, rows, [isinstance(cell, float) for cell in cells[0]].index(True))
+
+    def markdown(self) -> str:
+        body = as_markdown(self.header, self.rows, self.numbers_from)
+        notes = "".join(f"- {markdown_text(note)}\n" for note in self.notes)
+        return "\n".join(filter(None, (f"{markdown_text(self.caption)}\n", body, notes)))
+
+    def latex(self) -> str:
+        """A `table` environment, which needs the packages booktabs and graphicx."""
+
+        def line(cells: Sequence[str]) -> str:
+            return " & ".join(cells) + r" \\"
+
+        def cell(index: int, text: str) -> str:
+            written = latex_text(text)
+            return re.sub(r"(?<!\w)-(?=\d)", "$-$", written) if index >= self.numbers_from else written
+
+        alignment = "".join("r" if index >= self.numbers_from else "l" for index in range(len(self.header)))
+        notes = [rf"\par\smallskip\raggedright\footnotesize {latex_text(' '.join(self.notes))}"] * bool(self.notes)
+        lines = [
+            r"\begin{table}[htbp]",
+            r"\centering",
+            rf"\caption{{{latex_text(self.caption)}}}",
+            r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
+            rf"\begin{{tabular}}{{{alignment}}}",
+            r"\toprule",
+            line([latex_text(title) for title in self.header]),
+            r"\midrule",
+            *(line([cell(*each) for each in enumerate(row)]) for row in self.rows),
+            r"\bottomrule",
+            r"\end{tabular}}",
+            *notes,
+            r"\end{table}",
+        ]
+        return "\n".join(lines) + "\n"
 
 
 def as_csv(header: Sequence[str], rows: Iterable[Sequence[Cell]], number_format: str = ".3f") -> str:
@@ -31,3 +90,7 @@ def as_markdown(header: Sequence[str], rows: Iterable[Sequence[str]], numbers_fr
     rule = ["---:" if index >= numbers_from else "---" for index in range(len(header))]
     head, *body = ([markdown_text(cell) for cell in row] for row in (header, *rows))
     return "".join(f"| {' | '.join(row)} |\n" for row in (head, rule, *body))
+
+
+def latex_text(text: str) -> str:
+    return re.sub(r"([-',])(?=\1)", r"\1{}", " ".join(text.split()).translate(_LATEX))

@@ -9,7 +9,7 @@ from results.differences import Estimate, Sample, SeedNoise, holm_intervals
 from results.study import InputSummary
 
 
-@dataclass
+@dataclass(eq=False)
 class Contrast:
     """One input's MPJPE minus another's, in mm: below 0 the input is the better."""
 
@@ -19,6 +19,8 @@ class Contrast:
     by_subject: dict[str, float]
     estimate: Estimate | None
     """None where the noise is unknown: with one seed, or one take."""
+    mostly_seeds: bool = False
+    """Whether the seeds bring more of that noise than the data does."""
     interval: tuple[float, float] | None = None
 
     @property
@@ -33,6 +35,22 @@ class Contrast:
     def significant(self) -> bool:
         return self.better or self.worse
 
+    @property
+    def is_fair(self) -> bool:
+        """False where only the input has seen the labels: its edge may not last on other footage."""
+        return self.baseline.fine_tuned or not self.input.fine_tuned
+
+    @property
+    def finding(self) -> str:
+        if self.interval is None:
+            return "not judged"
+        return "better" if self.better else "worse" if self.worse else "cannot tell"
+
+
+def best(contrasts: list[Contrast]) -> Contrast | None:
+    """The lowest of those that beat their baseline."""
+    return min((each for each in contrasts if each.better), key=lambda each: each.difference, default=None)
+
 
 @dataclass(frozen=True)
 class Verdict:
@@ -45,19 +63,18 @@ class Verdict:
     merging: list[Contrast]
     """Each merge that corrects its members, against its best member with the same correction."""
 
-    def winners(self, fine_tuned: bool) -> list[Contrast]:
-        """Those that beat the baseline, best first, among the inputs that have or have not seen the labels."""
-        found = [each for each in self.contrasts if each.better and each.input.fine_tuned == fine_tuned]
-        return sorted(found, key=lambda each: each.difference)
-
-    @property
-    def rivals(self) -> list[Contrast]:
-        """The inputs that may take the baseline's place: one that has seen the labels only if the baseline has too."""
-        return [each for each in self.contrasts if each.baseline.fine_tuned or not each.input.fine_tuned]
+    def contrast_of(self, input_name: str) -> Contrast | None:
+        return next((each for each in self.contrasts if each.input.name == input_name), None)
 
     @property
     def winner(self) -> Contrast | None:
-        return min((each for each in self.rivals if each.better), key=lambda each: each.difference, default=None)
+        return best([each for each in self.contrasts if each.is_fair])
+
+    @property
+    def winner_at_home(self) -> Contrast | None:
+        """A fine-tuned input that beats the baseline, and is ahead of any winner."""
+        overall = best(self.contrasts)
+        return None if overall is self.winner else overall
 
     @property
     def choice(self) -> str | None:
@@ -79,6 +96,11 @@ class Verdicts:
         for (contrast, _), interval in zip(tested, holm_intervals([each for _, each in tested]), strict=True):
             contrast.interval = interval
 
+    @property
+    def named_subjects(self) -> list[str]:
+        """The test subjects where they are too few to stand for others, so that each one's difference is given."""
+        return [] if self.sample.by_subject else self.sample.subjects
+
     def _verdict(self, column: Column) -> Verdict:
         inputs = {each.name: each for each in self.table.inputs if each.name in column.runs and not each.uses_truth}
         noise = SeedNoise({name: column.runs[name] for name in inputs})
@@ -86,13 +108,14 @@ class Verdicts:
         def contrast(first: InputSummary, second: InputSummary) -> Contrast:
             sides = column.runs[first.name], column.runs[second.name]
             ones, others = (np.mean([run.by_take for run in runs], axis=0) for runs in sides)
-            by_take, estimate = ones - others, None
-            difference = self.sample.mean(by_take)
-            if min(map(len, sides)) > 1 and self.sample.units > 1:
-                estimate = Estimate(difference, self.sample.variance(by_take) + noise.variance(first.name, second.name))
-            return Contrast(first, second, difference, self.sample.subject_means(by_take), estimate)
+            difference, by_subject = self.sample.mean(ones - others), self.sample.subject_means(ones - others)
+            if min(map(len, sides)) < 2 or self.sample.units < 2:
+                return Contrast(first, second, difference, by_subject, None)
+            data, seeds = self.sample.variance(ones - others), noise.variance(first.name, second.name)
+            estimate = Estimate(difference, data + seeds)
+            return Contrast(first, second, difference, by_subject, estimate, seeds.value > data.value)
 
-        baseline = _baseline([each for each in inputs.values() if each.is_estimator])
+        baseline = best_in_training([each for each in inputs.values() if each.is_estimator])
         return Verdict(
             column,
             baseline,
@@ -117,7 +140,7 @@ class Verdicts:
         return [(column, each) for _, column, each in sorted(cells, key=order)]
 
 
-def _baseline(estimators: list[InputSummary]) -> InputSummary | None:
+def best_in_training(estimators: list[InputSummary]) -> InputSummary | None:
     """The best in 2D on the training frames. One that was trained on those frames counts only if all were."""
     measured = [each for each in estimators if "train" in each.errors_2d]
     if not measured:  # The test frames must not choose, so the order of the table does.

@@ -1,6 +1,8 @@
 """Commands that tell what a workspace holds."""
 
-from typer import Typer
+from typing import Annotated
+
+from typer import Option, Typer
 
 from pipeline.cli.options import DEFAULT_FOLDER, Folder, open_workspace
 
@@ -8,11 +10,17 @@ commands = Typer()
 
 
 @commands.command()
-def report(workspace: Folder = DEFAULT_FOLDER) -> None:
-    """Write the tables under the workspace's results/."""
+def report(
+    workspace: Folder = DEFAULT_FOLDER,
+    figures: Annotated[bool, Option(help="Also draw the figures as PDF and PNG.")] = True,
+    frames: Annotated[
+        bool | None, Option(help="Show video frames in the page. By default not a licensed data set's, nor a lab's.")
+    ] = None,
+) -> None:
+    """Give the verdict, and write report.html, the tables and the figures under the workspace's results/."""
     from pipeline.stages.report import report
 
-    report(open_workspace(workspace))
+    report(open_workspace(workspace), figures, frames)
 
 
 @commands.command()

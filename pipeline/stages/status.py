@@ -3,8 +3,8 @@
 from itertools import groupby
 
 from pipeline.console import count, say, show_table
+from pipeline.origins import PROVENANCE_FILE, provenance_text
 from pipeline.stages.prepare import describe
-from pipeline.stages.report import PROVENANCE_FILE, provenance_text
 from pipeline.study import FreshWork
 from pipeline.workspace import Workspace
 
@@ -31,7 +31,7 @@ def status(workspace: Workspace) -> None:
         say(f"Unfinished; the command that began it resumes it: {folder}")
     for each in inputs:
         for folder in workspace.input_shelf(each.name).earlier:
-            size = sum(path.stat().st_size for path in folder.iterdir())
+            size = sum(path.stat().st_size for path in folder.glob("[!.]*"))
             say(f"Kept, and not in use: another version of '{each.name}', {size / 1e6:,.1f} MB in {folder}")
     say(f"Report: {_report_state(work)}")
 

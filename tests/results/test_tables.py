@@ -4,7 +4,7 @@ import pytest
 from results.comparison import Comparison
 from results.scores import FRAME_METRICS, score
 from results.study import InputSummary, RunSummary, Study, Take
-from results.text import as_csv, markdown_text
+from results.text import Table, as_csv, markdown_text
 
 
 def test_rule_3_both_means_for_actions_of_10_and_1000_frames():
@@ -16,7 +16,9 @@ def test_rule_3_both_means_for_actions_of_10_and_1000_frames():
 
 
 def run(name, error, seed=0, training="10 steps"):
-    return RunSummary(name, "a-lifter", "paper", seed, training, "", {"mpjpe": error, "coverage": 100}, {}, np.array([error]))
+    return RunSummary(
+        name, "a-lifter", "paper", seed, training, "", {"mpjpe": error, "coverage": 100}, {}, np.array([error])
+    )
 
 
 def comparison(runs, boxes=("x", "x")):
@@ -38,10 +40,17 @@ def test_runs_that_were_trained_differently_never_share_a_column():
 
 def test_rule_5_different_boxes_are_named():
     runs = [run("a", 50), run("b", 40)]
-    assert "not see the same boxes" not in comparison(runs).markdown()
-    assert "not see the same boxes: x for a; y for b" in comparison(runs, ("x", "y")).markdown()
+    assert "not see the same boxes" not in comparison(runs).table().markdown()
+    assert "not see the same boxes: x for a; y for b" in comparison(runs, ("x", "y")).table().markdown()
 
 
 def test_names_stay_text():
     assert as_csv(["a"], [["=1+1"], ["-x"], [-1.0], ['a,"b"']]) == 'a\n\'=1+1\n\'-x\n-1.000\n"a,""b"""\n'
     assert markdown_text("<b>|[x](y)\n_a_ cam_1") == r"&lt;b&gt;\|\[x\](y) \_a\_ cam_1"
+
+
+def test_names_stay_text_in_latex():
+    table = Table("50% of a_b", ["input", "x"], [["[a]--b", "-1.0 ± 0.1"], [r"*\input{x} #1~^", "2"]])
+    assert r"\caption{50\% of a\_b}" in table.latex()
+    assert r"{[}a{]}-{}-b & $-$1.0 $\pm$ 0.1 \\" in table.latex()
+    assert r"{*}\textbackslash{}input\{x\} \#1\textasciitilde{}\textasciicircum{} & 2 \\" in table.latex()

@@ -1,0 +1,69 @@
+"""The report at the size of Human3.6M's test split: 236 sequences, 540,000 frames, 12 inputs, 2 lifters, 3 seeds.
+
+    python -m benchmarks.report [--scale 0.1]
+
+It needs about 2 GB of disk. The least that a report can do is to read each run's errors, which is timed beside it.
+"""
+
+import argparse
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.merges import command, report
+from benchmarks.timing import seconds
+from pipeline.workspace import Workspace
+from pipeline.workspace.inputs import InputRecord
+from pipeline.workspace.provenance import Provenance
+from posecore.skeletons import H36M
+from tests.pipeline.made_runs import add_run
+from tests.synthetic import write_h36m
+
+
+def build(folder, scale):
+    """The training takes are short, since the report reads only their stored sums."""
+    takes = {
+        subject: {
+            f"Action{take // 2} {take}": round(scale * (2260 + 2 * take)) if subject in ("S9", "S11") else 5
+            for take in range(30 - (subject == "S11"))
+        }
+        for subject in ("S1", "S5", "S6", "S7", "S8", "S9", "S11")
+    }
+    command(folder / "workspace", "prepare", "h36m", write_h36m(folder / "3d.npz", takes))
+    workspace, random = Workspace(folder / "workspace"), np.random.default_rng(0)
+    dataset = workspace.dataset
+    for index in range(11):
+        origin = {"origin": "synthetic", "provenance": Provenance.of("import", settings={"index": index})}
+        made = workspace.new_input(InputRecord(name=f"m{index}", kind="imported", skeleton=H36M, channels=2, **origin))
+        for sequence in dataset.sequences:
+            made.write(sequence, dataset.pixels(sequence) + 1 + index)
+        workspace.publish(made)
+        made.errors_2d("test")
+    poses = np.concatenate([dataset.poses(each) for each in dataset.split("test")])
+    np.save(folder / "poses.npy", poses)
+    for lifter in ("first", "second"):
+        for index, input_ in enumerate(workspace.inputs()):
+            for seed in range(3):
+                run = add_run(workspace, input_.name, seed, poses[:1], random.normal(50 + index, 9, len(poses)), lifter)
+                (run.folder / "poses.npy").unlink()
+                (run.folder / "poses.npy").hardlink_to(folder / "poses.npy")  # 72 copies would take 8 GB.
+    return workspace
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--scale", type=float, default=1.0)
+    with tempfile.TemporaryDirectory() as name:
+        workspace = build(Path(name), parser.parse_args().scale)
+        floor = seconds(lambda: [np.nansum(run.errors()[:, 0]) for run in workspace.runs()])
+        print(f"{'NumPy reads the errors of 72 runs':<46} {floor:6.2f} s")
+        report("report --no-figures, as at the end of lift", *command(workspace.folder, "report", "--no-figures"))
+        report("report", *command(workspace.folder, "report"))
+        report("report again", *command(workspace.folder, "report"))
+        report("status", *command(workspace.folder, "status"))
+        print(f"report.html has {(workspace.results / 'report.html').stat().st_size / 1e6:.1f} MB")
+
+
+if __name__ == "__main__":
+    main()

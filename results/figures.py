@@ -1,0 +1,189 @@
+"""The report's figures, for a paper: PDF and PNG."""
+
+import io
+import textwrap
+import warnings
+from collections.abc import Iterator
+
+import matplotlib
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.collections import LineCollection, PolyCollection
+from matplotlib.figure import Figure
+
+from results import charts, style, tables
+from results.clips import TURN_DEGREES, Clips
+from results.files import FIGURE_FORMATS, FIGURES
+from results.verdict import Verdicts
+
+_WIDTH = 7.0
+"""In inches: a page's two columns."""
+_SETTINGS = {
+    "text.parse_math": False,  # Names stay text.
+    "pdf.fonttype": 42,  # Publishers refuse Type 3 fonts.
+    "font.size": 8,
+    "axes.titlesize": 8,
+    "axes.titlelocation": "left",
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.axisbelow": True,
+    "grid.color": "#e4e6ea",
+    "legend.frameon": False,
+}
+_MARKERS = "osD^vP"
+_POSES_IN_A_ROW = 6
+
+
+def figure_files(verdicts: Verdicts, clips: Clips) -> Iterator[tuple[str, bytes]]:
+    """Yield each file's name and content. A figure for which the study has no data is left out."""
+    with matplotlib.rc_context(), warnings.catch_warnings():
+        matplotlib.rcdefaults()  # A user's own settings, such as TeX for all text, must not act on names.
+        matplotlib.rcParams.update(_SETTINGS)
+        warnings.filterwarnings("ignore", "Glyph .* missing from font")
+        figures = (
+            _differences(verdicts),
+            _joints(verdicts),
+            _poses(verdicts, clips),
+            _scatter(verdicts),
+            _actions(verdicts),
+        )
+        for name, figure in zip(FIGURES, figures, strict=True):
+            if figure:
+                # Measured once for both formats, which halves the drawing.
+                box = figure.get_tightbbox(FigureCanvasAgg(figure).get_renderer()).padded(0.05)
+                for suffix in FIGURE_FORMATS:
+                    file, metadata = io.BytesIO(), {"CreationDate": None}  # The same numbers give the same bytes.
+                    figure.savefig(file, format=suffix, dpi=200, bbox_inches=box, metadata=metadata)
+                    yield f"{name}.{suffix}", file.getvalue()
+
+
+def _panels(heights: list[float], gap: float, width: float = _WIDTH - 1.2) -> tuple[Figure, list[Axes]]:
+    """Panels under each other, with sizes in inches. The margins grow to fit their labels when the figure is saved."""
+    total = sum(heights) + gap * (len(heights) - 1)
+    figure = Figure((width, total))
+    bottoms = total - np.cumsum(heights) - gap * np.arange(len(heights))
+    boxes = [(0, bottom / total, 1, height / total) for bottom, height in zip(bottoms, heights, strict=True)]
+    return figure, [figure.add_axes(box) for box in boxes]
+
+
+def _legend(axes: Axes, handles: list, names: list[str]) -> None:
+    axes.legend(handles, names, loc="upper left", bbox_to_anchor=(1.01, 1), borderaxespad=0)
+
+
+def _differences(verdicts: Verdicts) -> Figure | None:
+    compared = [verdict for verdict in verdicts.each if verdict.contrasts]
+    if not compared:
+        return None
+    figure, panels = _panels([0.2 * (len(each.contrasts) + len(each.merging) + 1) for each in compared], 0.75)
+    for verdict, axes in zip(compared, panels, strict=True):
+        rows = tables.labelled_contrasts(verdict)
+        for row, each in enumerate(rows.values()):
+            colour = style.FINDING_COLOURS[each.finding]
+            axes.plot(each.interval or [], [row] * len(each.interval or []), color=colour)
+            axes.plot(
+                each.difference, row, "o", color=colour, markersize=4, fillstyle=None if each.significant else "none"
+            )
+        axes.axvline(0, color="black", linewidth=0.6)
+        axes.set_yticks(range(len(rows)), list(rows))
+        axes.set_ylim(len(rows) - 0.3, -0.7)
+        axes.grid(axis="x")
+        axes.set_title(verdict.column.title)
+        intervals = "with 95% intervals" if any(each.interval for each in rows.values()) else "without intervals"
+        axes.set_xlabel(f"MPJPE minus that of {verdict.contrasts[0].baseline.name}, mm, {intervals}")
+    return figure
+
+
+def _joints(verdicts: Verdicts) -> Figure | None:
+    """As the main paper's Figure 3."""
+    study = verdicts.study
+    estimators, colours = [each for each in study.inputs if each.is_estimator], style.input_colours(study)
+    if not estimators:
+        return None
+    figure, (axes,) = _panels([2.2], 0)
+    split, width, bars = tables.splits(study)[0], 0.8 / len(estimators), []
+    for index, each in enumerate(estimators):
+        lefts = np.arange(len(tables.JOINT_LABELS)) - 0.4 + index * width
+        corners = [
+            [(left, 0), (left, error), (left + width, error), (left + width, 0)]
+            for left, error in zip(lefts, each.errors_2d[split], strict=True)
+        ]
+        bars.append(axes.add_collection(PolyCollection(corners, facecolors=colours[each.name])))
+    axes.autoscale_view()
+    axes.set_xticks(
+        range(len(tables.JOINT_LABELS)), tables.JOINT_LABELS, rotation=45, ha="right", rotation_mode="anchor"
+    )
+    axes.set(xlim=(-0.6, len(tables.JOINT_LABELS) - 0.4), ylim=(0, None))
+    axes.set_ylabel(f"2D error on the {tables.SPLIT_LABELS[split]} frames, px")
+    axes.grid(axis="y")
+    _legend(axes, bars, [tables.marked_name(each) for each in estimators])
+    return figure
+
+
+def _poses(verdicts: Verdicts, clips: Clips) -> Figure:
+    """As the main paper's Figure 4, at each lifter's typical frame."""
+    rows = [-(-len(verdict.column.runs) // _POSES_IN_A_ROW) for verdict in verdicts.each]
+    width, height = 1.5, 2.6  # Of one pose's place, in metres.
+    figure, panels = _panels([count * _WIDTH / _POSES_IN_A_ROW * height / width for count in rows], 0.3, _WIDTH)
+    views = [
+        np.array([[np.cos(turn), 0], [0, 1], [np.sin(turn), 0]]) for turn in np.radians([TURN_DEGREES, -TURN_DEGREES])
+    ]
+    ends = [[joint, parent] for joint, parent, _ in style.BONES]
+    sides = [style.RIGHT_COLOUR if is_right else style.LEFT_COLOUR for *_, is_right in style.BONES]
+    for verdict, count, axes in zip(verdicts.each, rows, panels, strict=True):
+        clip = clips[verdict.column.title][0]
+        # From the side on which the limbs hide each other least.
+        view = views[np.argmax([(clip.truth.poses[clip.key] @ each)[:, 0].std() for each in views])]
+        truth = clip.truth.poses[clip.key] @ view
+        centre = (truth.min(axis=0) + truth.max(axis=0)) / 2
+        scale = min(1, *(np.array([width, height - 0.6]) / np.ptp(truth, axis=0).clip(0.1)))
+        for index, name in enumerate(each.name for each in verdicts.table.inputs if each.name in clip.tracks):
+            row, column = divmod(index, _POSES_IN_A_ROW)
+            place, track = np.array([(column + 0.5) * width, row * height + 1.05]), clip.tracks[name]
+            for pose, colours, thickness in ((truth, "#c9cdd3", 3.5), (track.poses[clip.key] @ view, sides, 1.3)):
+                bones = list((scale * (pose - centre) + place)[ends])
+                axes.add_collection(LineCollection(bones, colors=colours, linewidths=thickness, capstyle="round"))
+            label = f"{textwrap.fill(name, 18)}\n{track.errors[clip.key]:.0f} mm"
+            axes.text(place[0], place[1] + 1.05, label, ha="center", va="top", fontsize=7)
+        axes.set(xlim=(0, _POSES_IN_A_ROW * width), ylim=(count * height, 0))
+        axes.set_axis_off()
+        axes.set_title(f"{verdict.column.title}: {clip.sequence}, frame {clip.frames[clip.key]}")
+    return figure
+
+
+def _scatter(verdicts: Verdicts) -> Figure | None:
+    drawn = [(each, points) for each in verdicts.table.columns if (points := charts.points_2d_3d(each, verdicts.table))]
+    if not drawn:
+        return None
+    figure, panels = _panels([max(2.0, 0.17 * len(points)) for _, points in drawn], 0.75, 3.2)
+    colours = style.input_colours(verdicts.study)
+    for (column, points), axes in zip(drawn, panels, strict=True):
+        marks = []
+        for point in points:
+            marker = _MARKERS[list(colours).index(point.input.name) % len(_MARKERS)]
+            fill = "none" if point.input.merged else None
+            marks += axes.plot(point.error_2d, point.error_3d, marker, color=colours[point.input.name], fillstyle=fill)
+        axes.set(xlabel="2D error on the test frames, px", ylabel="MPJPE, mm")
+        axes.set_title(column.title)
+        axes.margins(0.1)
+        axes.grid()
+        _legend(axes, marks, [tables.marked_name(point.input) for point in points])
+    return figure
+
+
+def _actions(verdicts: Verdicts) -> Figure:
+    figure, panels = _panels([2.0] * len(verdicts.each), 1.0)
+    colours = style.input_colours(verdicts.study)
+    for verdict, axes in zip(verdicts.each, panels, strict=True):
+        actions, errors = tables.action_errors(verdict.column, verdicts.table)
+        marks = []
+        for index, (name, values) in enumerate(errors.items()):
+            places = np.arange(len(actions)) + 0.7 * ((index + 0.5) / len(errors) - 0.5)
+            marker = _MARKERS[list(colours).index(name) % len(_MARKERS)]
+            marks += axes.plot(places, values, marker, color=colours[name], markersize=3.5)
+        axes.set_xticks(range(len(actions)), actions, rotation=45, ha="right", rotation_mode="anchor")
+        axes.set(xlim=(-0.5, len(actions) - 0.5), ylabel="MPJPE, mm")
+        axes.set_title(verdict.column.title)
+        axes.grid(axis="y")
+        _legend(axes, marks, [tables.marked_name(each) for each in verdicts.table.inputs if each.name in errors])
+    return figure

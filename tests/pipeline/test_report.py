@@ -1,0 +1,277 @@
+"""`report`: its files, and the page in a browser."""
+
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from pipeline.cli import main
+from pipeline.recommendation import ranked
+from pipeline.stages.report import illustrate, report
+from pipeline.workspace import Workspace
+from pipeline.workspace.speed import Speed, write_speed
+from results.files import FIGURE_FILES
+from tests.pipeline.made_runs import add_runs
+from tests.synthetic import add_input, read_csv, shifted, write_h36m, write_lab
+
+SCRIPT, ODD, FORMULA = "<script>", r"_$\nope$ & </script><img src=x> 100%", "=1+1"
+FRAMES = 40
+QUIET_BROWSER = "--disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update"
+
+
+class Made:
+    """A lab with three test takes, whose inputs and action have names that other programs would act on."""
+
+    def __init__(self, folder):
+        self.workspace = folder / "workspace"
+        lab = write_lab(folder / "lab", frames=FRAMES, takes=4)
+        text = lab.read_text().replace('action = "walk"', f'action = "{FORMULA}"').replace('"train"', '"test"')
+        lab.write_text(text.replace('"test"', '"train"', 1))
+        self("prepare", "lab", lab)
+        add_input(self, SCRIPT, shifted(1))
+        add_input(self, ODD, lambda truth, _: truth + np.where(np.arange(17) == 10, 0, 3)[:, None] * [1, 0])
+        self("merge", "--strategy", "wta")
+        workspace = Workspace(self.workspace)
+        sequence = workspace.dataset.sequences[0]
+        write_speed(workspace.find_input(SCRIPT), sequence, Speed(frames=50, seconds=4, device="an abacus"))
+        add_runs(workspace, {SCRIPT: 50, ODD: 60, "wta": 45, "gt": 30}, "first", spikes=[("wta", FRAMES + 7, 99)])
+        add_runs(workspace, {SCRIPT: 40, ODD: 40}, "second")
+        self("report", "--frames")
+
+    def __call__(self, *arguments):
+        with pytest.raises(SystemExit) as stopped:
+            main([*map(str, arguments), "--workspace", str(self.workspace)])
+        assert stopped.value.code == 0
+
+
+@pytest.fixture(scope="module")
+def results(tmp_path_factory):
+    return Made(tmp_path_factory.mktemp("report")).workspace / "results"
+
+
+@pytest.fixture
+def study(cli, results):
+    shutil.copytree(results.parent, cli.workspace)
+    return cli
+
+
+def text_of(cli, name):
+    return (cli.workspace / "results" / name).read_text(encoding="utf-8")
+
+
+def test_the_verdict_ends_the_terminals_text_and_the_markdown_and_matches_the_table(study):
+    printed = study("report", "--no-figures")
+    assert "first (quick): For these 3 people, use wta: its error is" in printed
+    assert "second (quick): For these 3 people, the data cannot tell <script> from" in printed.split("\n\n")[-1]
+    assert "For these 3 people, use wta" in text_of(study, "table.md").partition("## Verdict")[2]
+    table, comparisons = {row["input"]: row for row in read_csv(study, "table.csv")}, read_csv(study, "comparisons.csv")
+    assert " ".join(comparisons[0]) == "lifter input baseline difference low high significant"
+    assert [(row["lifter"], row["input"], row["significant"]) for row in comparisons] == [
+        ("first", ODD, "true"),
+        ("first", "wta", "true"),
+        ("second", ODD, "false"),
+    ]
+    for row in comparisons:
+        own, baseline = (float(table[row[side]][f"{row['lifter']} (quick)"]) for side in ("input", "baseline"))
+        assert float(row["low"]) < float(row["difference"]) == pytest.approx(own - baseline, abs=2e-3)
+
+
+def test_the_recommendation_ranks_each_lifters_choice_first_and_gt_last(study):
+    cells = ranked(Workspace(study.workspace))
+    assert [(each.lifter, each.input) for each in (*cells[:2], cells[-1])] == [
+        ("second", SCRIPT),
+        ("first", "wta"),
+        ("first", "gt"),
+    ]
+    assert [(run.record.input, run.record.seed) for run in cells[1].runs] == [("wta", 0), ("wta", 1), ("wta", 2)]
+
+
+def test_a_merge_of_the_ground_truth_is_never_recommended(study):
+    study("merge", "--strategy", "average", "--members", f"gt,{SCRIPT}")
+    add_runs(Workspace(study.workspace), {"average": 5}, "first")
+    assert "average" not in study("report", "--no-figures").partition("Verdict.")[2]
+
+
+def test_names_stay_text_in_every_file(study, results):
+    for path in [*results.glob("*.md"), *results.glob("*.html"), *results.glob("tables/*")]:
+        assert SCRIPT not in path.read_text(encoding="utf-8"), path
+        assert "<img" not in path.read_text(encoding="utf-8"), path
+    assert {row["action"] for row in read_csv(study, "actions.csv")} == {f"'{FORMULA}"}
+    actions = text_of(study, "tables/actions.tex")
+    assert rf"input & {FORMULA} & mean \\" in actions
+    assert r"\_\$\textbackslash{}nope\$ \& \textless{}/script\textgreater{}" in actions
+
+
+def test_figures_come_as_pdf_and_png_and_never_outlive_their_numbers(study):
+    def figures():
+        return {path.name: path.read_bytes() for path in study.workspace.glob("results/figures/[!.]*")}
+
+    drawn = figures()  # Read as mathematics, the odd name would have stopped the drawing.
+    assert {name: content[:4] for name, content in drawn.items()} == {
+        name: b"%PDF" if name.endswith("pdf") else b"\x89PNG" for name in FIGURE_FILES
+    }
+    study("report", "--no-figures")
+    assert figures() == drawn
+    add_runs(Workspace(study.workspace), {"wta": 20}, "second")
+    assert "For figures as PDF and PNG" in study("report", "--no-figures")
+    assert not figures()
+    illustrate(Workspace(study.workspace))
+    assert figures().keys() == drawn.keys()
+    assert figures()["differences.pdf"] != drawn["differences.pdf"]
+
+
+def test_a_second_report_rewrites_nothing_and_does_not_import_matplotlib(study):
+    def written():
+        return {path: path.stat().st_mtime_ns for path in (study.workspace / "results").rglob("*")}
+
+    before = written()
+    command = [sys.executable, "-X", "importtime", "-m", "pipeline", "report", "--frames"]
+    imports = subprocess.run([*command, "--workspace", study.workspace], capture_output=True, text=True, check=True)
+    assert " jinja2\n" in imports.stderr
+    assert " matplotlib\n" not in imports.stderr
+    assert written() == before
+
+
+@pytest.mark.parametrize(
+    ("changes", "shown"), [({}, False), ({"kind": "aspset"}, True), ({"kind": "3d", "licensed": True}, False)]
+)
+def test_frames_of_a_lab_or_a_licensed_data_set_stay_out_unless_asked_for(study, changes, shown):
+    record = Workspace(study.workspace).dataset.record
+    record.model_copy(update=changes).write(study.workspace / "dataset.json")
+    report(Workspace(study.workspace))
+    assert ("image/jpeg" in text_of(study, "report.html")) == shown
+    for option in ("--frames", "--no-frames"):
+        study("report", option)
+        assert ("image/jpeg" in text_of(study, "report.html")) == (option == "--frames")
+
+
+def test_a_video_that_is_gone_costs_only_its_pictures(cli, tmp_path):
+    cli("prepare", "lab", write_lab(tmp_path / "lab"))
+    add_runs(Workspace(cli.workspace), {"gt": 30}, seeds=1)
+    (tmp_path / "lab/take1.mp4").unlink()
+    assert "lacks the frames of 1 of 1 videos" in cli("report", "--frames", "--no-figures")
+    assert "Nothing to compare" in text_of(cli, "report.html")
+
+
+def test_the_page_names_no_folder(results):
+    assert str(results.parents[1]) not in (results / "report.html").read_text(encoding="utf-8")
+
+
+# In a browser
+
+
+@pytest.fixture(scope="module")
+def browser():
+    path = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+    if path is None:
+        pytest.skip("Chromium is not on the PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path, args=[*QUIET_BROWSER.split(), "--disable-sync"])
+
+
+@pytest.fixture
+def visit(browser, tmp_path):
+    """Opens a copy of a page, alone in its folder. Any error, dialog or request fails the test."""
+    trouble, tab = [], browser.new_page(offline=True)
+    tab.on("console", lambda message: trouble.append(message.text))
+    tab.on("pageerror", trouble.append)
+    tab.on("dialog", trouble.append)
+    tab.on("request", lambda sent: sent.is_navigation_request() or sent.url.startswith("data:") or trouble.append(sent))
+
+    def opened(results, width=1280):
+        tab.set_viewport_size({"width": width, "height": 900})
+        tab.goto(Path(shutil.copy(results / "report.html", tmp_path)).as_uri())
+        return tab
+
+    yield opened
+    tab.close()
+    assert not trouble
+
+
+def picture(page, panel="input"):
+    return page.locator(f"#{panel}-panel canvas").evaluate("canvas => canvas.toDataURL()")
+
+
+@pytest.mark.parametrize("width", [1280, 360])
+def test_the_page_has_every_part_and_fits_the_screen(visit, results, width):
+    page = visit(results, width)
+    parts = {
+        "verdict": ["Use wta", "The data cannot tell", "these 3 people"],
+        "table": ["baseline", "better", SCRIPT, ODD],
+        "differences": ["P1", "P3", "worse"],
+        "poses": [f"{SCRIPT} (baseline)"],
+        "joints": ["left wrist", f"{ODD}head"],
+        "scatter": [ODD],
+        "actions": [FORMULA],
+        "speed": ["an abacus", "12.5"],
+        "published": ["As published, not measured here", "52.61"],
+        "provenance": ["liftbench 0.", "imported from 2d.npz"],
+    }
+    assert page.locator("nav a").evaluate_all("links => links.map(link => link.hash.slice(1))") == list(parts)
+    for name, texts in parts.items():
+        for text in texts:
+            expect(page.locator(f"section#{name}")).to_contain_text(text)
+    assert (page.locator("script").count(), page.locator("img").count()) == (2, 0)
+    assert page.evaluate("document.documentElement.scrollWidth") <= width
+
+
+def test_the_worst_frame_is_one_click_away_and_plays(visit, results):
+    page = visit(results)
+    typical = picture(page)
+    page.get_by_role("button", name="Worst frame: 99 mm").click()
+    expect(page.locator("#where")).to_have_text(f"P2/{FORMULA}/cam_1, frame 7.")
+    expect(page.locator("#input-panel")).to_contain_text("wta: 99 mm")
+    worst = picture(page)
+    assert worst != typical
+    # The video's background is an even grey of 90.
+    patience = iter(range(1, 100))
+    corner = "canvas => canvas.getContext('2d').getImageData(canvas.width / 2, 12, 1, 1).data[1]"
+    while abs(page.locator("#camera-panel canvas").evaluate(corner) - 90) > 10:
+        assert next(patience, None), "The video's frame was not drawn."
+        page.wait_for_timeout(50)
+    page.locator("#turn").fill("-90")
+    assert picture(page) != worst
+    page.get_by_role("button", name="Play").click()
+    expect(page.locator("#frame")).not_to_have_value("3")
+    page.get_by_role("button", name="Pause").click()
+    stopped = picture(page)
+    page.wait_for_timeout(200)
+    assert picture(page) == stopped
+    page.locator("#frame").fill("10")
+    expect(page.locator("#where")).to_contain_text("frame 21.")  # At 50 Hz, every other frame is shown.
+
+
+def test_the_choosers_change_what_is_shown(visit, results):
+    page = visit(results)
+    page.locator("#input").select_option(label=ODD)
+    expect(page.locator("#input-panel")).to_contain_text(f"{ODD}: ")
+    page.locator("#input").select_option(label=SCRIPT)
+    expect(page.locator("#baseline-panel")).to_be_hidden()
+    page.locator("#actions select").select_option("second (quick)")
+    expect(page.locator("#actions figcaption:visible")).to_have_text("second (quick): MPJPE in mm by action.")
+    expect(page.locator("#input option")).to_have_text([SCRIPT, ODD])
+    page.locator("#joints select").select_option("test")
+    expect(page.locator("#joints .heat figcaption:visible")).to_contain_text("on the test frames")
+
+
+def test_the_page_opens_with_one_seed_gaps_and_frames_without_ground_truth(visit, cli, tmp_path):
+    def hide_a_marker(subject, joints):
+        joints[7, 3] = np.nan
+        return joints
+
+    cli("prepare", "h36m", write_h36m(tmp_path / "a.npz", edit=hide_a_marker))
+    add_input(cli, "a", shifted(1))
+    add_input(cli, "gaps", lambda truth, _: np.where(np.arange(len(truth))[:, None, None] < 5, np.nan, truth + 9))
+    add_runs(Workspace(cli.workspace), {"a": 50, "gaps": 40}, seeds=1, spikes=[("gaps", 3, 99)])
+    cli("report", "--no-figures")
+    page = visit(cli.workspace / "results")
+    expect(page.locator("#verdict")).to_contain_text("No winner yet")
+    page.get_by_role("button", name="Worst frame").click()
+    expect(page.locator("#camera-panel")).to_contain_text("gaps found nobody")
+    page.locator("#frame").fill("3")
+    expect(page.locator("#where")).to_contain_text("frame 7.")
+    expect(page.locator("#input-panel")).to_contain_text("no ground truth")
