@@ -57,7 +57,7 @@ def seconds_per_sample(lifter: Lifter, batch_size: int, device: torch.device) ->
         trainer.done = stage
         trainer.step()
 
-    return sum(_seconds(partial(step, stage), device) for stage in range(lifter.stages)) / batch
+    return sum(seconds_of(partial(step, stage), device) for stage in range(lifter.stages)) / batch
 
 
 def seconds_per_frame(lifter: Lifter, device: torch.device) -> float:
@@ -65,10 +65,10 @@ def seconds_per_frame(lifter: Lifter, device: torch.device) -> float:
     probe = copy.deepcopy(lifter).to(device)
     frames = max(1, _PROBE_FRAMES // lifter.output_frames) * lifter.output_frames * (1 if device.type == "cpu" else 16)
     keypoints = np.random.default_rng(0).random((frames, JOINTS, lifter.channels), np.float32)
-    return _seconds(lambda: predict(probe, keypoints), device) / frames
+    return seconds_of(lambda: predict(probe, keypoints), device) / frames
 
 
-def _seconds(work: Callable[[], object], device: torch.device) -> float:
+def seconds_of(work: Callable[[], object], device: torch.device) -> float:
     """Time `work`. The first call is mostly warm-up unless it is long and on a CPU, so a short one is repeated."""
     times: list[float] = []
     while len(times) < 3 and sum(times) < (1.5 if device.type == "cpu" else 15):

@@ -2,7 +2,7 @@
 
 from typing import ClassVar, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, PositiveFloat
 from torch import Tensor
 
 from posecore import metrics
@@ -25,6 +25,8 @@ class Conventions(BaseModel):
     frame_rate: float = Field(50.0, ge=1, le=2000)
     heads: int | None = Field(None, ge=1, le=64)
     """The head count, where weights of one shape differ in it."""
+    framing: tuple[FiniteFloat, FiniteFloat, PositiveFloat] | None = None
+    """Where the training pictures had the pelvis, and how large the person was. `predict` puts people there."""
     training_data: str = "none"
     source: str = "liftbench"
     licence: str = "that of the training data"

@@ -47,7 +47,7 @@ def extract_sequence(
     for job in running:  # By the data set, not by what is left, so that a resumed extraction gives the same numbers.
         job.estimator.expect(sum(each.frames for each in job.input.dataset.sequences))
 
-    def estimate(batch: _Batch) -> tuple[_Batch, list[float]]:
+    def estimate(batch: Batch) -> tuple[Batch, list[float]]:
         times = [time.perf_counter()]
         for job in running:
             results[job.input][batch.span] = job.estimator.estimate(batch.images, batch.boxes)
@@ -59,7 +59,7 @@ def extract_sequence(
         paths = [previews / file_name(job.input.name) / f"{file_name(sequence.name)}.mp4" for job in jobs if previews]
         writers = [stack.enter_context(video.video_writer(path, sequence.frame_rate)) for path in paths]
         seen = subject.follow(sequence, sequence_frames(sequence))
-        batches = _batches(seen, max(job.estimator.batch_size for job in jobs))
+        batches = batches_of(seen, max(job.estimator.batch_size for job in jobs))
         for batch, taken in map_ahead(estimate, batches, min(job.estimator.concurrency for job in jobs)):
             for job, append in zip(jobs, writers, strict=False):
                 for image, box, found in zip(batch.images, batch.boxes, results[job.input][batch.span], strict=True):
@@ -72,14 +72,14 @@ def extract_sequence(
         job.input.write(sequence, results[job.input])
 
 
-class _Batch(NamedTuple):
+class Batch(NamedTuple):
     span: slice
     images: list[np.ndarray]
     boxes: np.ndarray
 
 
-def _batches(seen: Iterator[tuple[np.ndarray, np.ndarray]], size: int) -> Iterator[_Batch]:
+def batches_of(seen: Iterator[tuple[np.ndarray, np.ndarray]], size: int) -> Iterator[Batch]:
     start = 0
     while pairs := list(itertools.islice(seen, size)):
         span = slice(start, start := start + len(pairs))
-        yield _Batch(span, [image for image, _ in pairs], np.stack([box for _, box in pairs]))
+        yield Batch(span, [image for image, _ in pairs], np.stack([box for _, box in pairs]))
