@@ -61,6 +61,8 @@ def run_here(workspace: Workspace, jobs: list[Job], do: Do) -> list[Job]:
 
     A job that another command is at comes last, so that two commands share the work.
     """
+    if jobs:
+        workspace.begin_writing()
     waiting, put_off = deque(jobs), set()
     with progress_bar() as progress:
         board = Board(jobs, progress)
@@ -91,6 +93,7 @@ def run_in_workers(
     """The same in other processes, each of which calls `start` once. `name` is the same whenever the command is."""
     if not jobs:
         return []
+    workspace.begin_writing()
     folder, brief = workspace.jobs.resolve() / name, Brief(workspace.folder.resolve(), start)
     with workspace.lock(name, "the same jobs"), progress_bar() as progress:
         folder.mkdir(parents=True, exist_ok=True)

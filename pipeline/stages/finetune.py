@@ -78,6 +78,7 @@ def finetune(workspace: Workspace, options: FinetuneOptions) -> None:
     with workspace.lock(workspace.key(folder.folder), f"fine-tuning {spec.name}"):
         folder.tidy()
         if not folder.weights.exists():
+            workspace.begin_writing()
             _train(dataset, spec, start, schedule, options.seed, device, folder)
     say(f"{spec.name}, fine-tuned on {dataset.name}: weights in {options.out or folder.weights}")
     if options.out:

@@ -14,7 +14,8 @@ from pipeline.workspace.runs import Run, RunRecord, TrainingFolder
 from pipeline.workspace.storage import Record, Shelf, digest, file_name
 from posecore.errors import UserError, unknown_name
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""Format 2 only adds fields and files to format 1, so both are read alike."""
 _LONGEST_NAME = 80
 
 
@@ -31,11 +32,21 @@ class Workspace:
         self._marker, self._dataset_file = self.folder / "workspace.json", self.folder / "dataset.json"
         if self.folder.is_file():
             raise UserError(f"{self.folder} is a file. Give --workspace a folder.")
-        if self._marker.exists() and (found := _Marker.read(self._marker).format) != FORMAT_VERSION:
+        self._stored_format()
+
+    def _stored_format(self) -> int | None:
+        found = _Marker.read(self._marker).format if self._marker.exists() else None
+        if found is not None and not 1 <= found <= FORMAT_VERSION:
             raise UserError(
-                f"{self.folder} has format version {found}, and this release reads version {FORMAT_VERSION}. "
+                f"{self.folder} has format version {found}, and this release reads versions up to {FORMAT_VERSION}. "
                 "Upgrade liftbench; nothing was changed."
             )
+        return found
+
+    def begin_writing(self) -> None:
+        """Raise an older format to this release's, so that older releases refuse what they would misread."""
+        if self._stored_format() != FORMAT_VERSION:
+            _Marker(format=FORMAT_VERSION).write(self._marker)
 
     def lock(self, name: str, doing: str, wait: bool = True) -> AbstractContextManager[None]:
         """Be the only command at work on `name`. `doing` says what that is to a user who has to wait."""
@@ -72,7 +83,7 @@ class Workspace:
 
     def set_dataset(self, record: DatasetRecord, motions: Mapping[str, np.ndarray]) -> None:
         """Register the data set, with the world joints by fingerprint. What came from an earlier one stays on disk."""
-        _Marker(format=FORMAT_VERSION).write(self._marker)
+        self.begin_writing()
         dataset = Dataset(record, self.folder / "motion")
         dataset.store(motions)
         record.write(self._dataset_file)
@@ -177,8 +188,14 @@ class Workspace:
         if record.provenance and made and made.provenance:
             record = record.model_copy(update={"provenance": made.provenance.with_files_of(record.provenance)})
         if record != made:
+            self.begin_writing()
             record.write(input_.folder / "input.json")
-        self.input_shelf(input_.name).make_current(input_.folder)
+        self._make_current(input_.folder)
+
+    def _make_current(self, version: Path) -> None:
+        if Shelf(version.parent).current != version:
+            self.begin_writing()
+            Shelf(version.parent).make_current(version)
 
     # Runs
 
@@ -190,8 +207,9 @@ class Workspace:
         """Make this run's settings, with all their seeds, the ones that tables show."""
         provenance = run.record.provenance.with_files_of(asked.provenance)
         if provenance != run.record.provenance:  # Or a later change at the old path would keep it stale for good.
+            self.begin_writing()
             run.describe(asked.model_copy(update={"provenance": provenance, "device": run.record.device}))
-        Shelf(run.folder.parents[1]).make_current(run.folder.parent)
+        self._make_current(run.folder.parent)
 
     def base(self, lifter: str, provenance: Provenance, seed: int) -> TrainingFolder:
         return TrainingFolder(self.folder / "bases" / file_name(lifter) / provenance.fingerprint / f"seed-{seed}")

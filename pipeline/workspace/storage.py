@@ -76,8 +76,7 @@ class Shelf:
         return self.folder / pointer.read_text().strip() if pointer.exists() else None
 
     def make_current(self, version: Path) -> None:
-        if self.current != version:
-            write_text(self.folder / "current", version.name + "\n")
+        write_text(self.folder / "current", version.name + "\n")
 
     @property
     def earlier(self) -> list[Path]:

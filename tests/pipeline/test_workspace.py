@@ -1,5 +1,6 @@
 """Staleness, the format, and what the light commands import."""
 
+import json
 import shutil
 import subprocess
 import sys
@@ -9,6 +10,8 @@ import pytest
 import lifters
 from lifters.weights import save_lifter
 from pipeline.workspace import Workspace, provenance
+from pipeline.workspace.root import FORMAT_VERSION
+from posecore.errors import UserError
 from posecore.files import whole_file
 from tests.pipeline.test_lift import BRIEF
 from tests.shared import ROOT
@@ -93,10 +96,24 @@ def test_a_stage_before_prepare(cli, command):
     assert not cli.workspace.exists()
 
 
-def test_a_report_before_lift_and_a_newer_format(h36m):
+def test_a_report_before_lift(h36m):
     assert "liftbench lift" in h36m.refuses("report")
-    (h36m.workspace / "workspace.json").write_text('{"format": 2}')
-    assert "Upgrade liftbench" in h36m.refuses("merge")
+
+
+@pytest.mark.parametrize(
+    "command",
+    ["demo", "prepare studio", "extract", "finetune", "import . --name a", "merge", "lift", "report", "status"],
+)
+def test_a_newer_format_is_refused_untouched(h36m, command):
+    (h36m.workspace / "workspace.json").write_text(f'{{"format": {FORMAT_VERSION + 1}, "more": true}}')
+    assert "Upgrade liftbench" in h36m.refuses(*command.split())
+
+
+def test_a_format_that_a_newer_release_raises_meanwhile_is_not_lowered(h36m):
+    workspace = Workspace(h36m.workspace)
+    (h36m.workspace / "workspace.json").write_text(f'{{"format": {FORMAT_VERSION + 1}}}')
+    with pytest.raises(UserError, match="Upgrade liftbench"):
+        workspace.begin_writing()
 
 
 def test_a_failed_write_leaves_the_old_file(tmp_path):
@@ -117,6 +134,19 @@ def test_a_workspace_of_format_1_opens_whole(cli):
     workspace = Workspace(cli.workspace)
     assert [each.read(workspace.dataset.sequences[0]).shape for each in workspace.inputs()] == [(4, 17, 2)] * 4
     assert lifters.load("jointformer-mini", workspace.runs()[0].weights).conventions.training_data == "lab"
+
+
+@pytest.mark.parametrize("command", ["merge --strategy average", "lift " + " ".join(map(str, BRIEF))])
+def test_format_1_is_raised_only_by_a_write(cli, tmp_path, command):
+    shutil.copytree(ROOT / "tests/pipeline/format-1", cli.workspace)
+    stored = {path: content for path, content in cli.files().items() if "results" not in path.parts}
+    for reading in (["status"], ["report"], ["export", "wta", "--out", tmp_path / "wta.npz"]):
+        cli(*reading)
+    assert stored.items() <= cli.files().items()
+    cli(*command.split())
+    assert [path.name for path, _ in stored.items() - cli.files().items()] == ["workspace.json"]
+    assert json.loads((cli.workspace / "workspace.json").read_text()) == {"format": FORMAT_VERSION}
+    assert not any(map(Workspace(cli.workspace).run_problem, Workspace(cli.workspace).runs()))
 
 
 @pytest.mark.parametrize("command", ["--help", "status", "models", "merge", "report"])
