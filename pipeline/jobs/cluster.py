@@ -17,7 +17,7 @@ _ANSWER_SECONDS = 120
 
 
 def require_slurm() -> None:
-    if missing := [name for name in ("sbatch", "scancel", "sinfo", "squeue", "srun") if not shutil.which(name)]:
+    if missing := [name for name in ("sbatch", "scancel", "scontrol", "sinfo", "squeue", "srun") if not shutil.which(name)]:
         raise UserError(f"--slurm needs Slurm, and {missing[0]} was not found. Run this on the cluster's login node.")
     if find_spec("submitit") is None:
         raise UserError("--slurm needs submitit. Run `pip install submitit`, or install liftbench[slurm].")
