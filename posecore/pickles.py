@@ -25,14 +25,15 @@ class _Dtype:
 class _Array(np.ndarray):
     """An array that can be filled only with plain data of the size that it declares."""
 
-    def __new__(cls, *_: object) -> "_Array":
-        return super().__new__(cls, (0,))
-
     def __setstate__(self, state: Any, /) -> None:
         version, shape, kind, fortran, data = state
         if kind.dtype.hasobject and not (isinstance(data, list) and len(data) == math.prod(shape)):
             raise pickle.UnpicklingError("an array's length does not match its shape")
-        super().__setstate__((version, shape, kind.dtype, fortran, data))
+        np.ndarray.__setstate__(self, (version, shape, kind.dtype, fortran, data))
+
+
+def _empty_array(*_: object) -> _Array:
+    return _Array(0)
 
 
 def _from_buffer(data: bytes, kind: _Dtype, shape: tuple[int, ...], order: Any) -> np.ndarray:
@@ -51,8 +52,8 @@ _ALLOWED = {
     "collections.OrderedDict": OrderedDict,
     "_codecs.encode": _latin1,
     "numpy.dtype": _Dtype,
-    "numpy.ndarray": _Array,
-    "numpy._core.multiarray._reconstruct": _Array,
+    "numpy.ndarray": _empty_array,
+    "numpy._core.multiarray._reconstruct": _empty_array,
     "numpy._core.multiarray.scalar": _scalar,
     "numpy._core.numeric._frombuffer": _from_buffer,
 }

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from pipeline.formats.clips import ARRAY_LIMIT, Clip, Clips, file_clips
+from pipeline.formats.clips import ARRAY_LIMIT, Clip, Clips, file_clips, with_scores
 from pipeline.formats.containers import read_npz
 from posecore.errors import UserError, listing, reading
 from posecore.pickles import read_npy
@@ -31,7 +31,7 @@ def _parse(path: Path) -> dict[str, Clip]:
             return {name: _clip(f"{path}: {name}", each) for name, each in found.items()}
         (points,), scores = found.values(), entries.get("scores", entries.get("keypoint_scores"))
         if scores is not None and points.shape == (*np.shape(scores), 2):
-            points = np.concatenate([points, scores[..., None]], axis=-1)
+            points = with_scores(points, scores)
         return {"": _clip(str(path), points)}
 
 

@@ -2,7 +2,6 @@
 
 import gc
 import itertools
-import math
 import os
 import re
 import struct
@@ -11,6 +10,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
+from operator import attrgetter
 from pathlib import Path
 from typing import Any, Self
 
@@ -161,7 +161,10 @@ def frame_files(path: Path) -> dict[str, dict[int, str]]:
 
 def stack_numbers(source: str, rows: Sequence[Collection[Any]]) -> np.ndarray:
     """(rows, width) float32 from lists of numbers, in which null is NaN."""
-    width = _one_of(source, set(map(len, rows))) if rows else 0
+    widths = set(map(len, rows))
+    if len(widths) > 1:
+        raise UserError(f"{source} mixes poses of {sorted(widths)[:5]} numbers. Give one model's output at a time.")
+    width = max(widths, default=0)
     try:  # Three times as fast as NumPy's own conversion.
         packed = b"".join(itertools.starmap(struct.Struct(f"{width}f").pack, rows))
     except struct.error:
@@ -178,19 +181,17 @@ def stack_triples(source: str, rows: Sequence[Collection[Any]]) -> np.ndarray:
 
 
 def join_arrays(source: str, groups: Sequence[np.ndarray]) -> np.ndarray:
-    """Join arrays of (people, ...). A pickle can name one array many times, so the size is checked first."""
+    """Join along the first axis. A pickle can name one array many times, so the size is checked first."""
     if not groups:
         return np.empty((0, 0, 0), np.float32)
-    shape = _one_of(source, {group.shape[1:] for group in groups})
-    if 4 * math.prod(shape) * sum(map(len, groups)) > ARRAY_LIMIT:
+    if sum(map(attrgetter("nbytes"), groups)) > ARRAY_LIMIT:
         raise UserError(f"{source} holds keypoints past the limit of {ARRAY_LIMIT / 1e9:g} GB.")
     return np.asarray(np.concatenate(groups), np.float32)
 
 
-def _one_of(source: str, sizes: set[Any]) -> Any:
-    if len(sizes) > 1:
-        raise UserError(f"{source} mixes poses of the sizes {sorted(sizes)[:5]}. Give one model's output at a time.")
-    return sizes.pop()
+def with_scores(points: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    """(..., 3) from x and y, and scores. Channel by channel, which is faster than to join rows of two and one."""
+    return np.moveaxis(np.stack([points[..., 0], points[..., 1], scores]), 0, -1)
 
 
 @contextmanager

@@ -64,9 +64,8 @@ def read_npz(path: Path, kind: str, wanted: Collection[str] | None = None) -> di
             raise UserError(f"{path} unpacks to more than the limit of {ARRAY_LIMIT / 1e9:g} GB.")
         for name in chosen:
             with archive.open(members[name]) as file:
-                entries[name] = read_npy(file, ARRAY_LIMIT)
-                while file.read(1 << 20):  # The checksum is compared only at the end.
-                    pass
+                # Read whole, so that the checksum is compared first: a damaged pickle can ask for any amount of memory.
+                entries[name] = read_npy(io.BytesIO(file.read(members[name].file_size)), ARRAY_LIMIT)
         return entries
 
 

@@ -23,7 +23,7 @@ def clips(path: Path) -> Clips:
 
 
 def _parse(path: Path) -> dict[str, Clip]:
-    with reading(path, _KIND, TEXT_LIMIT):
+    with reading(path, _KIND, TEXT_LIMIT), np.errstate(over="ignore"):
         columns, numbers, values = _read_hdf5(path) if path.suffix.lower() == ".h5" else _read_csv(path)
         places = {column: index for index, column in enumerate(columns)}
         if len(places) < len(columns):
@@ -36,7 +36,8 @@ def _parse(path: Path) -> dict[str, Clip]:
         individuals = list(dict.fromkeys(each for each, _, _ in columns if each != "single")) or ["single"]
         parts = list(dict.fromkeys(part for each, part, _ in columns if each == individuals[0]))
         order = [places[each, part, channel] for each in individuals for part in parts for channel in channels]
-        points = values.astype(np.float32)[:, order].reshape(-1, len(parts), len(channels))
+        chosen = values if order == list(range(len(columns))) else values[:, order]
+        points = chosen.astype(np.float32, order="C").reshape(-1, len(parts), len(channels))
         alone = len(individuals) == 1 and bool((np.diff(numbers) > 0).all())
         facts = {"first": 0, "skeleton": skeleton_with(parts), "follows_subject": alone}
         return {"": Clip.of_detections(str(path), points, numbers.repeat(len(individuals)), **facts)}
@@ -66,4 +67,4 @@ def _read_hdf5(path: Path) -> tuple[list[_Column], np.ndarray, np.ndarray]:
         blocks = rows.dtype.names[1:]
         headings = [each for block in blocks for each in read_pickle(io.BytesIO(tables[0].attrs[f"{block}_kind"]))]
     columns = [(str(each[1]) if len(each) > 3 else "", str(each[-2]), str(each[-1])) for each in headings]
-    return columns, rows["index"], np.hstack([rows[block] for block in blocks])
+    return columns, rows["index"], np.hstack([rows[block] for block in blocks]) if blocks[1:] else rows[blocks[0]]

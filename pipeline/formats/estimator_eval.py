@@ -21,12 +21,12 @@ def _parse(path: Path) -> dict[str, Clip]:
         content, source = read_npy(file, ARRAY_LIMIT), str(path)
         if isinstance(content, dict):  # TransPose's: {frame: (people, 17, channels) or None}.
             found = {frame: people for frame, people in content.items() if people is not None and len(people)}
-            groups, frames, ranks = list(found.values()), list(content), None
-            numbers = np.repeat(list(found), list(map(len, groups)))
+            points, frames, ranks = join_arrays(source, list(found.values())), list(content), None
+            numbers = np.repeat(list(found), list(map(len, found.values())))
         else:
             detections = content.tolist()
-            groups, frames = [each["keypoints"][None] for each in detections], None
+            points, frames = join_arrays(source, [each["keypoints"] for each in detections]), None
+            points = points.reshape(len(detections), len(COCO), points.shape[-1])
             numbers = np.array([each["frame"] for each in detections])
             ranks = np.array([each["bbox"][-1] for each in detections], np.float32)
-        points = join_arrays(source, groups)
         return {"": Clip.of_detections(source, points, numbers, frames, first=0, ranks=ranks, skeleton=COCO)}

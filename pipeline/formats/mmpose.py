@@ -7,7 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from pipeline.formats.clips import Clip, Clips, collector_paused, file_clips, frame_files, stack_numbers, walk
+from pipeline.formats.clips import (
+    Clip,
+    Clips,
+    collector_paused,
+    file_clips,
+    frame_files,
+    stack_numbers,
+    walk,
+    with_scores,
+)
 from pipeline.formats.containers import opened_json, read_frames, starts_with
 from posecore.errors import UserError
 from posecore.joint_names import skeleton_with
@@ -73,9 +82,7 @@ def _clip(source: str, instances: list[Any], numbers: Any, frames: list[int], **
     scores = stack_numbers(source, [instance["keypoint_scores"] for instance in instances])
     if set(map(len, points)) - {scores.shape[1]}:
         raise UserError(f"{source} does not have one score for each point. Give one model's output at a time.")
-    keypoints = np.empty((*scores.shape, 3), np.float32)
-    keypoints[..., 2] = scores
     pairs = stack_numbers(source, list(itertools.chain.from_iterable(points)))
-    keypoints[..., :2] = pairs.reshape(*scores.shape, 2)
+    keypoints = with_scores(pairs.reshape(*scores.shape, 2), scores)
     ranks = np.array([instance.get("bbox_score", 0) for instance in instances], np.float32)
     return Clip.of_detections(source, keypoints, numbers, frames, ranks=ranks, **facts)

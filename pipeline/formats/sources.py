@@ -137,11 +137,11 @@ def check_pixels(clip: Clip, size: tuple[int, int] | None) -> None:
     """Refuse coordinates that cannot be pixels of a picture of `size`."""
     if not len(clip.points):
         return
-    points = marked_missing(clip.points[:: max(1, len(clip.points) // 200), :, :2]).reshape(-1, 2)
+    points = marked_missing(clip.points[:: max(1, len(clip.points) // 50), :, :2]).reshape(-1, 2)
     points = points[~np.isnan(points[:, 0])].astype(np.float64)
     if not len(points):
         return
-    if np.quantile(np.abs(points), 0.95) < 4:
+    if (np.abs(points) < 4).mean() > 0.95:
         cause = "are all near 0, so they are normalised or in metres. Multiply them back to pixels"
     elif size and (np.abs(points - np.array(size) / 2) > size).any(axis=1).mean() > 0.5:
         cause = f"lie far outside its {size[0]}x{size[1]} picture. Give them in pixels of the video's own size"
