@@ -2,12 +2,19 @@
 
 import math
 import pickle
+import sys
+import threading
 from collections import OrderedDict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
 
 from posecore.errors import UserError
+
+_BOUND_LOCK = threading.Lock()
 
 
 class _Dtype:
@@ -65,6 +72,28 @@ class _PlainUnpickler(pickle.Unpickler):
         if found is None:
             raise pickle.UnpicklingError(f"it asks to run {module}.{name}; only plain containers and arrays are read")
         return found
+
+
+@contextmanager
+def memory_bounded(file_size: int) -> Iterator[None]:
+    """On Linux, raise MemoryError rather than take far more memory than a file of this size can need.
+
+    One damaged byte in the number of an object makes Python's unpickler clear a table of up to 64 GB.
+    """
+    if sys.platform != "linux":
+        yield
+        return
+    import resource
+
+    with _BOUND_LOCK:
+        soft, hard = resource.getrlimit(resource.RLIMIT_DATA)
+        in_use = int(Path("/proc/self/statm").read_text().split()[5]) * resource.getpagesize()
+        bound = in_use + 300_000_000 + 30 * file_size
+        resource.setrlimit(resource.RLIMIT_DATA, (bound if soft < 0 else min(soft, bound), hard))
+        try:
+            yield
+        finally:
+            resource.setrlimit(resource.RLIMIT_DATA, (soft, hard))
 
 
 def read_pickle(file: IO[bytes]) -> Any:

@@ -13,7 +13,7 @@ import orjson
 
 from pipeline.formats.clips import ARRAY_LIMIT, collector_paused
 from posecore.errors import UserError, reading
-from posecore.pickles import read_npy
+from posecore.pickles import memory_bounded, read_npy
 
 TEXT_LIMIT = 2_000_000_000
 _FRAME_FILE_LIMIT = 5_000_000
@@ -52,6 +52,12 @@ def read_frames(files: dict[int, str], kind: str, people: Callable[[Any], list[A
         found += rows
         numbers += [number] * len(rows)
     return found, numbers
+
+
+def read_pickled_npy(path: Path, kind: str) -> Any:
+    """Unlike an npz file, this has no checksum that would show damage before it is unpickled."""
+    with reading(path, kind, ARRAY_LIMIT), path.open("rb") as file, memory_bounded(path.stat().st_size):
+        return read_npy(file, ARRAY_LIMIT)
 
 
 def read_npz(path: Path, kind: str, wanted: Collection[str] | None = None) -> dict[str, Any]:

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import numpy as np
 
-from pipeline.formats.clips import ARRAY_LIMIT, Clip, Clips, collector_paused, file_clips, join_arrays
+from pipeline.formats.clips import Clip, Clips, collector_paused, file_clips, join_arrays
+from pipeline.formats.containers import read_pickled_npy
 from posecore.errors import reading
-from posecore.pickles import read_npy
 from posecore.skeletons import COCO
 
 _KIND = "a pose sequence of 2DEstimatorEval"
@@ -17,8 +17,8 @@ def clips(path: Path) -> Clips:
 
 
 def _parse(path: Path) -> dict[str, Clip]:
-    with reading(path, _KIND, ARRAY_LIMIT), path.open("rb") as file, collector_paused():
-        content, source = read_npy(file, ARRAY_LIMIT), str(path)
+    with reading(path, _KIND), collector_paused():
+        content, source = read_pickled_npy(path, _KIND), str(path)
         if isinstance(content, dict):  # TransPose's: {frame: (people, 17, channels) or None}.
             found = {frame: people for frame, people in content.items() if people is not None and len(people)}
             points, frames, ranks = join_arrays(source, list(found.values())), list(content), None

@@ -4,6 +4,7 @@ import json
 import pickle
 import random
 import re
+import resource
 import zipfile
 
 import h5py
@@ -212,6 +213,15 @@ def test_a_pickle_with_any_other_callable_is_refused_unrun(tmp_path):
         with pytest.raises(UserError, match="only plain containers"):
             read_clip(path, None, "coco")
     assert not (tmp_path / "ran").exists()
+
+
+def test_a_damaged_pickle_cannot_take_the_machines_memory(tmp_path):
+    before, whole = resource.getrlimit(resource.RLIMIT_DATA), as_npy({0: FRAMES[0]}, protocol=3).read()
+    # Numbers the first object 2**26, for which Python would clear a gigabyte.
+    (tmp_path / "a.npy").write_bytes(whole.replace(b"\nq\x00", b"\nr\x00\x00\x00\x04", 1))
+    with pytest.raises(UserError, match=r"MemoryError.*damaged"):
+        read_clip(tmp_path / "a.npy")
+    assert resource.getrlimit(resource.RLIMIT_DATA) == before
 
 
 @every_tool
