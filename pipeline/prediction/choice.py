@@ -166,7 +166,7 @@ def _training_data(network: Lifter, file: Path, named: Workspace | None) -> Data
 def _framing(network: Lifter, file: Path, dataset: Dataset | None) -> Framing | None:
     if isinstance(network, AnyView):
         return None
-    if stated := getattr(network.conventions, "framing", None):
+    if stated := network.conventions.framing:
         return stated
     if dataset:
         return usual_framing(dataset)

@@ -14,8 +14,7 @@ from estimators.keypoint_tracking import follow_keypoints
 from estimators.subject import head_count
 from estimators.tracking import follow_subject
 from pipeline.console import progress_bar
-from pipeline.extraction import _Batch as Batch
-from pipeline.extraction import _batches as batches_of
+from pipeline.extraction import Batch, batches_of
 from pipeline.formats.sources import read_clip
 from pipeline.prediction.choice import Choice
 from pipeline.prediction.lifting import ReadyLifter
