@@ -16,25 +16,30 @@ SIZE_LIMIT = 100_000_000
 _END_OF_JPEG = b"\xff\xd9"
 
 
-def image_file(folder: Path, frame: int) -> Path:
+def _image_file(folder: Path, frame: int) -> Path:
     return folder / f"img_{frame + 1:06d}.jpg"
 
 
+def read_image(folder: Path, frame: int) -> np.ndarray:
+    """(height, width, 3) uint8 RGB."""
+    path = _image_file(folder, frame)
+    with reading(path, "a JPEG image", SIZE_LIMIT):
+        content = path.read_bytes()
+        image = cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_COLOR_RGB)
+    if image is None or _END_OF_JPEG not in content[-1024:]:  # The decoder would fill a cut image with grey.
+        raise UserError(f"{path} is cut or damaged. Copy it again.")
+    return image
+
+
 def read_images(folder: Path) -> Iterator[np.ndarray]:
-    """Yield (height, width, 3) uint8 RGB frames. A missing image is an error, also after the last: stop in time."""
+    """Yield the frames in order. A missing image is an error, also after the last one: stop in time."""
     for frame in itertools.count():
-        path = image_file(folder, frame)
-        with reading(path, "a JPEG image", SIZE_LIMIT):
-            content = path.read_bytes()
-            image = cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_COLOR_RGB)
-        if image is None or _END_OF_JPEG not in content[-1024:]:  # The decoder would fill a cut image with grey.
-            raise UserError(f"{path} is cut or damaged. Copy it again.")
-        yield image
+        yield read_image(folder, frame)
 
 
 def stamp_images(folder: Path, frames: int) -> FileStamp:
     """Every image's size and the first one's content stand for the footage, which is many gigabytes."""
-    files = [image_file(folder, frame) for frame in range(frames)]
+    files = [_image_file(folder, frame) for frame in range(frames)]
     if missing := [file for file in files if not file.is_file()]:
         raise UserError(f"{missing[0]} is missing, with {len(missing):,} of the {frames:,} images. Copy them again.")
     sizes = [file.stat().st_size for file in files]

@@ -18,11 +18,14 @@ def score(errors: np.ndarray, actions: Sequence[str], lengths: Sequence[int]) ->
     `mpjpe_frames` and the percentages pool all frames.
     """
     names, action_of = np.unique(actions, return_inverse=True)
-    starts = np.cumsum([0, *lengths[:-1]])
-    known = ~np.isnan(errors)
     sums, counts = np.zeros((2, len(names), len(FRAME_METRICS)))
-    np.add.at(sums, action_of, np.add.reduceat(np.where(known, errors, 0), starts, dtype=np.float64))
-    np.add.at(counts, action_of, np.add.reduceat(known, starts, dtype=np.float64))
+    # One sequence at a time stays in the processor's cache.
+    for row, block in zip(action_of, np.split(errors, np.cumsum(lengths[:-1], dtype=int)), strict=True):
+        columns = np.array(block.T, np.float64, order="C")
+        gaps = np.isnan(columns)
+        columns[gaps] = 0
+        sums[row] += columns.sum(axis=1)
+        counts[row] += len(block) - gaps.sum(axis=1)
     by_action = {str(name): _scores(sums[[row]], counts[[row]]) for row, name in enumerate(names) if counts[row, 0]}
     return _scores(sums, counts), by_action
 

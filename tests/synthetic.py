@@ -118,10 +118,10 @@ def trc_text(joints, rate=50, unit="m", names=MARKERS, start=0.0):
     return "".join("\t".join(map(str, row)) + "\n" for row in rows)
 
 
-def render(joints):
+def render(joints, camera=CAMERA):
     """Frames of a red figure on grey."""
-    for pixels in CAMERA.project(joints):
-        image = np.full((CAMERA.height, CAMERA.width, 3), 90, np.uint8)
+    for pixels in camera.project(joints):
+        image = np.full((camera.height, camera.width, 3), 90, np.uint8)
         for joint, parent in list(enumerate(H36M_PARENTS))[1:]:
             if np.isfinite(pixels[[joint, parent]]).all():
                 cv2.line(image, *pixels[[joint, parent]].round().astype(int).tolist(), (255, 0, 0), 12)
@@ -136,9 +136,12 @@ def detect_red(image):
     return np.append(person_boxes(np.stack([columns, rows], axis=1).astype(float)), 0.9)[None]
 
 
-def write_video(path, frames, rate=50, codec="libx264", milliseconds=None, rotation=0, options=None, pixels="yuv420p"):
+def write_video(
+    path, frames, rate=50, codec="libx264", milliseconds=None, rotation=0, options=None, pixels="yuv420p", fast=False
+):
     with av.open(str(path), "w", options=options or {}) as container:
-        stream = container.add_stream(codec, 1000 if milliseconds is not None else rate)
+        speed = {"preset": "ultrafast"} if fast else {}
+        stream = container.add_stream(codec, 1000 if milliseconds is not None else rate, speed)
         for index, image in enumerate(frames):
             if index == 0:
                 stream.height, stream.width, stream.pix_fmt = *image.shape[:2], pixels

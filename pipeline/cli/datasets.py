@@ -12,19 +12,20 @@ commands = Typer()
 
 @commands.command()
 def prepare(
-    kind: Annotated[str, Argument(help="h36m, lab or studio.")],
-    path: Annotated[Path | None, Argument(help="h36m: data_3d_h36m.npz. lab: the TOML file.")] = None,
+    kind: Annotated[str, Argument(help="h36m, 3dhp, aspset, lab or studio.")],
+    path: Annotated[Path | None, Argument(help="The data set's folder. lab: the TOML file.")] = None,
     subjects: Annotated[str | None, Option(help="Keep only these subjects.")] = None,
     actions: Annotated[str | None, Option(help="Keep only these actions.")] = None,
+    download: Annotated[bool, Option("--download", help="aspset: fetch the archives that are missing.")] = False,
     motion: Annotated[Path | None, Option(help="studio: recorded motion, an .npz for each performer.")] = None,
     test_subjects: Annotated[str | None, Option(help="studio: the performers to hold out.")] = None,
     seed: Annotated[int | None, Option(min=0, help="studio: decides people, motion and cameras.")] = None,
     people: Annotated[int | None, Option(min=2, max=1000, help="studio: how many people.")] = None,
     frames: Annotated[int | None, Option(min=1, max=100_000, help="studio: the length of each take.")] = None,
     frame_rate: Annotated[
-        float | None, Option(min=1, max=1000, help="studio: by default 25, or 50 with --motion.")
+        float | None, Option(min=1, max=1000, help="studio: by default 25, or 50 with --motion. 3dhp: of the test set.")
     ] = None,
-    no_video: Annotated[bool, Option("--no-video", help="studio: skip the rendering.")] = False,
+    no_video: Annotated[bool, Option("--no-video", help="Do not render, fetch or unpack videos.")] = False,
     workspace: Folder = DEFAULT_FOLDER,
 ) -> None:
     """Register the data set."""
@@ -34,7 +35,7 @@ def prepare(
     prepare(
         open_workspace(workspace),
         kind,
-        Request(path, motion, items(test_subjects), seed, people, frames, frame_rate, no_video),
+        Request(path, motion, items(test_subjects), seed, people, frames, frame_rate, no_video, download),
         items(subjects),
         items(actions),
     )

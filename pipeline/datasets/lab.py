@@ -1,6 +1,7 @@
 """A lab's own recordings, described in a TOML file."""
 
 import itertools
+import math
 from pathlib import Path
 from typing import Literal
 
@@ -8,9 +9,13 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, field_validator
 
 from pipeline import video
-from pipeline.datasets import Draft, Request
+from pipeline.console import progress_bar
+from pipeline.datasets import Draft, Task
+from pipeline.datasets.projection import axes_matrix, check_projection
+from pipeline.datasets.videos import check_size
+from pipeline.formats.c3d import read_c3d
 from pipeline.formats.calibration import TOML_LIMIT, read_calibration, read_toml
-from pipeline.formats.markers import JOINT_NAMES, Markers, h36m_joints, is_human_thigh, thigh_length
+from pipeline.formats.markers import JOINT_NAMES, METRES_PER_UNIT, Markers, h36m_joints, is_human_thigh, thigh_length
 from pipeline.formats.trc import read_trc
 from pipeline.workspace.dataset import Split, has_ground_truth
 from posecore.cameras import Camera
@@ -19,8 +24,8 @@ from posecore.series import sample
 from posecore.skeletons import H36M
 
 Axis = Literal["x", "y", "z", "-x", "-y", "-z"]
-_PADDING = 16
-"""Pixels by which a video's size may differ from its calibration's: codecs pad to blocks."""
+_FARTHEST_CAMERA = 100
+"""Metres from the origin, past which a calibration of no stated unit is not believed to be in metres."""
 
 
 class _Table(BaseModel):
@@ -35,6 +40,7 @@ class _Take(_Table):
     motion: Path
     axes: tuple[Axis, Axis, Axis] = ("x", "y", "z")
     offset: FiniteFloat | None = None
+    upright: bool = True
     videos: dict[str, Path] = Field(min_length=1)
 
     @field_validator("split", "axes", mode="before")
@@ -55,12 +61,13 @@ class _Take(_Table):
 class _Lab(_Table):
     name: str | None = None
     calibration: Path
+    calibration_unit: Literal["m", "cm", "mm"] | None = None
     takes: list[_Take] = Field(min_length=1)
     joints: dict[str, list[str] | str] = {}
 
 
-def read(request: Request) -> Draft:
-    path = request.path
+def read(task: Task) -> Draft:
+    path = task.path
     if path is None:
         raise UserError("Give the TOML file that describes the recordings, as in `liftbench prepare lab lab.toml`.")
     with reading(path, "a lab's TOML file", TOML_LIMIT):
@@ -68,17 +75,29 @@ def read(request: Request) -> Draft:
     assigned = {joint.lower(): [names] if isinstance(names, str) else names for joint, names in lab.joints.items()}
     for joint in assigned.keys() - set(JOINT_NAMES):
         raise UserError(f"{path}, under [joints]: {unknown_name('joint', joint, JOINT_NAMES)}")
-    cameras = read_calibration(path.parent / lab.calibration)
-    draft = Draft(lab.name or path.stem, [path, path.parent / lab.calibration])
-    problems = []
-    for take, name in zip(lab.takes, _take_names(path, lab.takes), strict=True):
-        try:
-            _add_take(draft, path, take, name, cameras, assigned)
-        except UserError as error:
-            problems.append(str(error))
+    cameras = _cameras(path.parent / lab.calibration, lab.calibration_unit)
+    draft = Draft(lab.name or path.stem, [path, path.parent / lab.calibration], is_users_own=True)
+    takes, problems = list(zip(lab.takes, _take_names(path, lab.takes), strict=True)), []
+    with progress_bar() as progress:
+        for take, name in progress.track(takes, description="Reading"):
+            try:
+                _add_take(draft, path, take, name, cameras, assigned)
+            except UserError as error:
+                problems.append(str(error))
     if problems:
         raise UserError(listing(dict.fromkeys(problems), 20, "\n"))
     return draft
+
+
+def _cameras(calibration: Path, unit: str | None) -> dict[str, Camera]:
+    cameras = read_calibration(calibration, METRES_PER_UNIT[unit or "m"])
+    distance = max(math.hypot(*camera.translation) for camera in cameras.values())
+    if unit is None and distance > _FARTHEST_CAMERA:
+        raise UserError(
+            f"{calibration} puts a camera {distance:,.0f} from the origin, so it is likely not in metres. "
+            'State its unit at the top of the lab\'s file, as in calibration_unit = "mm".'
+        )
+    return cameras
 
 
 def _take_names(path: Path, takes: list[_Take]) -> list[str]:
@@ -97,63 +116,70 @@ def _take_names(path: Path, takes: list[_Take]) -> list[str]:
 def _add_take(
     draft: Draft, path: Path, take: _Take, name: str, cameras: dict[str, Camera], assigned: dict[str, list[str]]
 ) -> None:
-    if take.motion.suffix.lower() == ".c3d":
-        raise UserError(f"{path.parent / take.motion}: C3D files are not read. Export the markers as TRC.")
-    markers = read_trc(path.parent / take.motion)
+    markers = (read_c3d if take.motion.suffix.lower() == ".c3d" else read_trc)(path.parent / take.motion)
     draft.sources.append(markers.path)
-    joints = _world_joints(markers, take.axes, assigned)
-    if take.offset is None and markers.start_time * markers.frame_rate > 1.5:
+    joints, turn = _joints(markers, assigned, take.subject), axes_matrix(take.axes)
+    if markers.start_time * markers.frame_rate > 1.5:
         draft.notices.append(
-            f"{markers.path} starts at {markers.start_time:g} s, and its first row was taken as the first video frame. "
-            f"If the video starts at 0 s on that clock, set offset = {-markers.start_time:g}."
+            f"{markers.path} starts at {markers.start_time:g} s, and `offset` counts from its first row, which is "
+            f"video time {0 - (take.offset or 0):g} s now. If the video starts at 0 s on the motion's clock, "
+            f"set offset = {-markers.start_time:g}."
         )
+    if np.linalg.det(turn) < 0:
+        draft.notices.append(f"The `axes` of {markers.path} mirror it, which is right only if it is left-handed.")
+    views = []
     for camera_name, relative in take.videos.items():
         if camera_name not in cameras:
             raise UserError(f"{path}: {unknown_name('camera', camera_name, cameras)}")
         camera, file = cameras[camera_name], path.parent / relative
         facts = video.probe(file)
-        _check_size(file, facts, camera)
-        positions = ((take.offset or 0) + facts.times) * markers.frame_rate
-        covered = positions[positions < len(joints) - 1 + 0.5]  # Surplus video is cut from the end.
-        seen = sample(joints, covered)
-        seen[covered < -0.5] = np.nan
-        if not has_ground_truth(seen).any():
-            raise UserError(f"{markers.path} has no complete pose during {file}. Check `offset`, which is in seconds.")
-        if (shortfall := (len(joints) - 1 - positions[-1]) / markers.frame_rate) > 1.5 / facts.frame_rate:
-            draft.notices.append(f"{file} ends {shortfall:.2f} s before {markers.path.name}; that motion is not used.")
-        _check_projection(markers.path, seen, camera)
-        draft.add(take.subject, name, take.action, take.split, seen, facts.frame_rate, [camera], file)
+        check_size(file, facts.width, facts.height, camera)
+        seen = _at_video_times(draft, markers, joints, file, facts, take.offset or 0)
+        is_steady = np.allclose(facts.times * facts.frame_rate, np.arange(len(facts.times)), rtol=0, atol=0.25)
+        times = None if is_steady else facts.times[: len(seen)]
+        views.append((camera, seen))
+        draft.add(
+            take.subject,
+            name,
+            take.action,
+            take.split,
+            _turned(seen, turn),
+            facts.frame_rate,
+            [camera],
+            file,
+            times=times,
+        )
+    check_projection(markers.path, views, take.axes, take.upright)
 
 
-def _world_joints(markers: Markers, axes: tuple[Axis, ...], assigned: dict[str, list[str]]) -> np.ndarray:
-    joints = h36m_joints(markers, assigned)
+def _joints(markers: Markers, assigned: dict[str, list[str]], subject: str) -> np.ndarray:
+    joints = h36m_joints(markers, assigned, subject)
     if never := [H36M.joints[index] for index in np.flatnonzero(np.isnan(joints).all(axis=(0, 2)))]:
         raise UserError(f"{markers.path}: no frame shows {', '.join(never)}. Assign other markers under [joints].")
     if not is_human_thigh(length := thigh_length(joints)):
         raise UserError(f"{markers.path}: a thigh is {length:.3g} m long, so its Units are likely wrong. Correct them.")
-    return joints[..., ["xyz".index(axis[-1]) for axis in axes]] * [-1 if axis[0] == "-" else 1 for axis in axes]
+    return joints
 
 
-def _check_size(file: Path, facts: video.VideoFacts, camera: Camera) -> None:
-    def fits(width: int, height: int) -> bool:
-        return abs(width - camera.width) <= _PADDING and abs(height - camera.height) <= _PADDING
+def _turned(joints: np.ndarray, turn: np.ndarray) -> np.ndarray:
+    """Unlike a matrix product, this gives the same bits on every machine, and they go into a fingerprint."""
+    return joints[..., np.abs(turn).argmax(axis=1)] * turn.sum(axis=1)
 
-    if not fits(facts.width, facts.height):
-        rotated = fits(facts.height, facts.width)
-        cause = "they differ by a rotation" if rotated else "one was scaled or cropped"
-        raise UserError(
-            f"{file} is {facts.width}x{facts.height}, but {camera.name} is calibrated at "
-            f"{camera.width}x{camera.height}: {cause}. Calibrate on upright pictures of this video's size."
+
+def _at_video_times(
+    draft: Draft, markers: Markers, joints: np.ndarray, file: Path, facts: video.VideoFacts, offset: float
+) -> np.ndarray:
+    positions = (offset + facts.times) * markers.frame_rate
+    covered = positions[positions < len(joints) - 1 + 0.5]  # Surplus video is cut from the end.
+    seen = sample(joints, covered)
+    seen[covered < -0.5] = np.nan
+    if not (complete := has_ground_truth(seen)).any():
+        raise UserError(f"{markers.path} has no complete pose during {file}. Check `offset`, which is in seconds.")
+    if (shortfall := (len(joints) - 1 - positions[-1]) / markers.frame_rate) > 1.5 / facts.frame_rate:
+        draft.notices.append(f"{file} ends {shortfall:.2f} s before {markers.path.name}; that motion is not used.")
+    if not complete.all():
+        draft.notices.append(
+            f"{markers.path} has no complete pose in {(~complete).sum():,} of the {len(seen):,} frames of {file.name}; "
+            "they are neither trained on nor scored."
         )
-
-
-def _check_projection(motion: Path, joints: np.ndarray, camera: Camera) -> None:
-    pixels = camera.project(joints[has_ground_truth(joints)])
-    inside = ((pixels >= 0) & (pixels < (camera.width, camera.height))).all(axis=-1)
-    if (distance := np.linalg.norm(camera.translation)) > 100:
-        raise UserError(f"{camera.name} stands {distance:,.0f} m from the origin. Give the calibration in metres.")
-    if inside.mean() < 0.25:
-        raise UserError(
-            f"{motion} projects outside the picture of {camera.name}. The likely cause is `axes`: for Y-up motion "
-            'and a Z-up calibration, Pose2Sim\'s files need axes = ["z", "x", "y"].'
-        )
+    return seen

@@ -1,6 +1,7 @@
 """Motion-capture markers, and the Human3.6M joints that they give."""
 
 import re
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +14,17 @@ from posecore.skeletons import H36M, LIMB_JOINTS, assemble_h36m, missing_for_h36
 METRES_PER_UNIT = {"m": 1.0, "cm": 0.01, "mm": 0.001}
 JOINT_NAMES = (*H36M.joints, "nose", "left_eye", "right_eye")
 """What markers can be assigned to. The last three only serve to derive `neck` and `head`."""
+_FARTHEST_MARKER = 5000
+_LANDMARKS = {
+    "hip": [["hjc"]],
+    "knee": [["kjc"], ["kne", "knm"], ["fle", "fme"]],
+    "ankle": [["ajc"], ["ank", "med"], ["fal", "tam"]],
+    "shoulder": [["sjc"]],
+    "elbow": [["ejc"], ["hle", "hme"]],
+    "wrist": [["wjc"], ["wra", "wrb"], ["rsp", "usp"], ["rsp", "uhe"]],
+}
+"""Joint centres, and the pairs of skin markers that have a joint between them, in Vicon's and Qualisys's names."""
+_HEAD_BANDS = [["lfhd", "rfhd", "lbhd", "rbhd"], ["lhdf", "rhdf", "lhdb", "rhdb"]]
 
 
 @dataclass(frozen=True)
@@ -26,38 +38,60 @@ class Markers:
     """The time that the file gives its first frame."""
 
 
+def hide_unseen(positions: np.ndarray) -> np.ndarray:
+    """In (frames, markers, 3) metres, set to NaN each marker that is zeros, partly NaN or a code like 9999999 mm."""
+    x, y, z = np.moveaxis(np.abs(positions), -1, 0)
+    reach = np.maximum(np.maximum(x, y), z)
+    positions[~((reach > 0) & (reach < _FARTHEST_MARKER))] = np.nan
+    return positions
+
+
 def _plain(name: str) -> str:
     """Drop a `subject:` prefix, letter case and punctuation."""
     return re.sub(r"[^a-z0-9]", "", name.rpartition(":")[2].lower())
 
 
-def _spellings(joint: str) -> list[str]:
+def _known_as(joint: str) -> list[list[str]]:
+    """The sets of markers that give a joint, best first."""
     side, _, part = joint.rpartition("_")
     if side:
-        return [side + part, side[0] + part, part + side, part + side[0]]
+        spellings = [[side + part], [side[0] + part], [part + side], [part + side[0]]]
+        return spellings + [[side[0] + name for name in names] for names in _LANDMARKS.get(part, [])]
     # Tools call the base of the neck "neck". Human3.6M calls it the thorax, and its own `neck` lies on the face.
-    return {"thorax": ["thorax", "neck"], "neck": [], "head": ["head", "headtop"]}.get(joint, [joint])
+    others = {"thorax": [["thorax"], ["neck"]], "neck": [], "head": [["head"], ["headtop"], *_HEAD_BANDS]}
+    return others.get(joint, [[joint]])
 
 
-def h36m_joints(markers: Markers, assigned: Mapping[str, Sequence[str]]) -> np.ndarray:
-    """Return (frames, 17, 3). A joint is the mean of its `assigned` markers, a marker of its name, or a midpoint."""
-    columns = {_plain(name): index for index, name in enumerate(markers.names)}
+def h36m_joints(markers: Markers, assigned: Mapping[str, Sequence[str]], subject: str = "") -> np.ndarray:
+    """Return (frames, 17, 3). A joint is the mean of its `assigned` markers, of markers that we know, or a midpoint.
+
+    Where several people's markers are alike, those named `subject:marker` are meant.
+    """
+    columns = defaultdict(list)
+    for index, name in enumerate(markers.names):
+        columns[_plain(name)].append(index)
 
     def position(name: str) -> np.ndarray:
-        if name in markers.names:
-            return markers.positions[:, markers.names.index(name)]
-        alike = [each for each in markers.names if _plain(each) == _plain(name)]
-        if len(alike) > 1:
-            raise UserError(f"{markers.path}: '{name}' could be {listing(alike)}. Name one in full under [joints].")
+        alike = columns.get(_plain(name), [])
+        exact = [index for index in alike if markers.names[index] == name]
+        own = [index for index in alike if markers.names[index].lower().startswith(f"{subject.lower()}:")]
         if not alike:
             raise UserError(f"{markers.path}: {unknown_name('marker', name, markers.names)}")
-        return position(alike[0])
+        if len(meant := exact or own or alike) > 1:
+            raise UserError(
+                f"{markers.path}: '{name}' could be {listing(markers.names[index] for index in meant)}. Name the "
+                "take's `subject` as the file does, or one marker in full under [joints]."
+            )
+        return markers.positions[:, meant[0]]
 
-    points = {}
+    points, has_all_17 = {}, all(_plain(joint) in columns for joint in H36M.joints)
     for joint in JOINT_NAMES:
-        names = assigned.get(joint) or [name for name in _spellings(joint) if name in columns][:1]
-        if names:
+        options = [[joint]] if has_all_17 and joint in H36M.joints else _known_as(joint)
+        found = (names for names in options if all(_plain(name) in columns for name in names))
+        if names := assigned.get(joint) or next(found, None):
             points[joint] = np.mean([position(name) for name in names], axis=0)
+    if "head" in points:  # Marker sets have no nose. The `neck` then lies halfway up to the head.
+        points.setdefault("nose", points["head"])
     if missing := missing_for_h36m(list(points)):
         missing = [joint for joint in missing if joint in (*LIMB_JOINTS, "head")] or missing
         raise UserError(
@@ -70,7 +104,8 @@ def h36m_joints(markers: Markers, assigned: Mapping[str, Sequence[str]]) -> np.n
 def thigh_length(joints: np.ndarray) -> float:
     """The median over (frames, 17, 3), as a check of the unit; NaN if no frame shows it."""
     hips, knees = (joints[:, H36M.indices([f"left_{part}", f"right_{part}"])] for part in ("hip", "knee"))
-    lengths = np.linalg.norm(hips - knees, axis=-1)
+    with np.errstate(all="ignore"):  # A damaged file can hold any number.
+        lengths = np.linalg.norm(hips - knees, axis=-1)
     return float(np.nanmedian(lengths)) if np.isfinite(lengths).any() else np.nan
 
 

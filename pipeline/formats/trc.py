@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from pipeline.formats.markers import METRES_PER_UNIT, Markers
+from pipeline.formats.markers import METRES_PER_UNIT, Markers, hide_unseen
 from posecore.errors import UserError, reading
 
 SIZE_LIMIT = 2_000_000_000
@@ -41,8 +41,7 @@ def read_trc(path: Path) -> Markers:
         slots = _frame_slots(path, table[:, 0], table[:, 1], frame_rate)
         positions = np.full((slots[-1] + 1, len(names), 3), np.nan)
         positions[slots] = table[:, 2:].reshape(len(table), -1, 3) * METRES_PER_UNIT[settings["units"]]
-    positions[(positions == 0).all(axis=-1) | ~np.isfinite(positions).all(axis=-1)] = np.nan  # Hidden markers.
-    return Markers(path, names, positions, frame_rate, float(table[0, 1]))
+    return Markers(path, names, hide_unseen(positions), frame_rate, float(table[0, 1]))
 
 
 def _cells(line: str, separator: str) -> list[str]:

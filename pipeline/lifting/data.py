@@ -9,7 +9,7 @@ from lifters.network import Lifter
 from lifters.windows import TrainingSet
 from pipeline.workspace.dataset import Dataset, Sequence
 from pipeline.workspace.inputs import Input
-from posecore.series import resample
+from posecore.series import resample, sample
 
 
 def lifter_keypoints(input_: Input, sequence: Sequence, channels: int) -> np.ndarray:
@@ -22,15 +22,30 @@ def lifter_keypoints(input_: Input, sequence: Sequence, channels: int) -> np.nda
     return np.concatenate(parts, axis=-1)
 
 
+def evenly_spaced(values: np.ndarray, dataset: Dataset, sequence: Sequence) -> np.ndarray:
+    """A sequence's values at its mean frame rate, which is what a lifter assumes. Most have that already."""
+    if sequence.times is None:
+        return values
+    times = dataset.times(sequence)
+    steps = np.arange(np.ceil(times[-1] * sequence.frame_rate - 1e-6) + 1) / sequence.frame_rate
+    return sample(values, np.interp(steps, times, np.arange(len(times))))
+
+
+def at_own_times(values: np.ndarray, dataset: Dataset, sequence: Sequence) -> np.ndarray:
+    """The way back from `evenly_spaced`."""
+    return values if sequence.times is None else sample(values, dataset.times(sequence) * sequence.frame_rate)
+
+
 def training_set(input_: Input, lifter: Lifter, device: torch.device) -> TrainingSet:
     """The training split, and nothing else, at the lifter's frame rate."""
     dataset, rate = input_.dataset, lifter.conventions.frame_rate
+
+    def at_rate(values: np.ndarray, sequence: Sequence) -> np.ndarray:
+        return resample(evenly_spaced(values, dataset, sequence), sequence.frame_rate, rate)
+
     sequences = (
-        (
-            resample(lifter_keypoints(input_, sequence, lifter.channels), sequence.frame_rate, rate),
-            resample(dataset.poses(sequence), sequence.frame_rate, rate),
-        )
-        for sequence in dataset.split("train")
+        (at_rate(lifter_keypoints(input_, each, lifter.channels), each), at_rate(dataset.poses(each), each))
+        for each in dataset.split("train")
     )
     return TrainingSet(sequences, lifter, device)
 

@@ -8,7 +8,7 @@ import torch
 from lifters.network import Lifter
 from lifters.prediction import predict
 from pipeline.datasets.protocols import pck_joints
-from pipeline.lifting.data import lifter_keypoints
+from pipeline.lifting.data import at_own_times, evenly_spaced, lifter_keypoints
 from pipeline.workspace.dataset import Sequence, has_ground_truth
 from pipeline.workspace.inputs import Input, share_found
 from posecore import metrics
@@ -26,7 +26,8 @@ def score(lifter: Lifter, input_: Input, advance: Callable[[int], None]) -> tupl
     """Return poses (frames, 17, 3) and errors (frames, FRAME_METRICS), for the test sequences in order."""
     dataset, poses, errors = input_.dataset, [], []
     for sequence in dataset.split("test"):
-        predicted = predict(lifter, lifter_keypoints(input_, sequence, lifter.channels), sequence.frame_rate)
+        keypoints = evenly_spaced(lifter_keypoints(input_, sequence, lifter.channels), dataset, sequence)
+        predicted = at_own_times(predict(lifter, keypoints, sequence.frame_rate), dataset, sequence)
         if not np.isfinite(predicted).all():
             raise UserError(f"{lifter.name} gives NaN on {sequence.name} of '{input_.name}'. Check its weights.")
         if lifter.conventions.output == "screen":

@@ -34,6 +34,8 @@ class Sequence(Record):
     """A video file, or a folder of numbered images."""
     target: str | None = None
     """The fingerprint of other world joints to train on and score against, where the data set's protocol has them."""
+    times: str | None = None
+    """The fingerprint of each frame's time in seconds, where the frame rate varies."""
     scored_every: int = 1
     """The protocol scores frame 0 and every so many from there."""
     displaced: bool = False
@@ -52,8 +54,8 @@ class Sequence(Record):
     @property
     def fingerprint_parts(self) -> tuple[object, ...]:
         """All that a score depends on."""
-        protocol = (self.target, self.scored_every) if self.target or self.scored_every > 1 else ()
-        return self.key, self.action, self.split, *protocol
+        rare = self.model_dump(include={"target", "times", "scored_every"}, exclude_defaults=True)
+        return self.key, self.action, self.split, *rare.items()
 
 
 class DatasetRecord(Record):
@@ -105,7 +107,7 @@ class Dataset:
 
     def store(self, motions: Mapping[str, np.ndarray]) -> None:
         """Write those of `motions`, by fingerprint, that the sequences use and the workspace lacks."""
-        for fingerprint in {name for each in self.sequences for name in (each.motion, each.target) if name}:
+        for fingerprint in {name for each in self.sequences for name in (each.motion, each.target, each.times) if name}:
             if not self._array_file(fingerprint).exists():
                 write_array(self._array_file(fingerprint), motions[fingerprint])
 
@@ -120,6 +122,12 @@ class Dataset:
 
     def _target(self, sequence: Sequence) -> np.ndarray:
         return read_array(self._array_file(sequence.target or sequence.motion))
+
+    def times(self, sequence: Sequence) -> np.ndarray:
+        """Each frame's seconds from the first."""
+        if sequence.times:
+            return read_array(self._array_file(sequence.times))
+        return np.arange(sequence.frames) / sequence.frame_rate
 
     def scored(self, sequence: Sequence) -> np.ndarray:
         """Which frames count in a score. The others are still there, as a lifter's context."""

@@ -55,6 +55,9 @@ class Input:
     def _file(self, sequence: Sequence) -> Path:
         return self.folder / f"{sequence.key}.npy"
 
+    def has(self, sequence: Sequence) -> bool:
+        return self._file(sequence).exists()
+
     def missing(self) -> list[Sequence]:
         present = {path.name for path in self.folder.glob("*.npy")}
         return [sequence for sequence in self.dataset.sequences if f"{sequence.key}.npy" not in present]

@@ -1,5 +1,6 @@
 """`prepare lab`, with its TRC, calibration and video files."""
 
+import cv2
 import numpy as np
 import pytest
 from hypothesis import given
@@ -10,7 +11,19 @@ from pipeline.formats.trc import read_trc
 from pipeline.workspace import Workspace
 from posecore import UserError
 from tests.shared import shared
-from tests.synthetic import CAMERA, MARKER_JOINTS, MARKERS, MEASURED, motion, render, trc_text, write_lab, write_video
+from tests.synthetic import (
+    CALIBRATION,
+    CAMERA,
+    MARKER_JOINTS,
+    MARKERS,
+    MEASURED,
+    motion,
+    render,
+    trc_text,
+    write_lab,
+    write_video,
+)
+from tests.trees import write_c3d
 
 
 def prepared(cli, lab):
@@ -28,6 +41,92 @@ def test_units_and_axes(cli, tmp_path, unit):
     lab = write_lab(tmp_path / "lab", takes=1, take_lines='axes = ["Z", "-x", "y"]')
     (lab.parent / "take0.trc").write_text(trc_text(motion(30)[..., [1, 2, 0]] * [-1, 1, 1], unit=unit))
     np.testing.assert_allclose(prepared(cli, lab)[0], expected(motion(30)), atol=0.01)
+
+
+def test_y_up_motion_is_refused_even_inside_the_picture(cli, tmp_path):
+    lab = write_lab(tmp_path / "lab", takes=1)
+    (lab.parent / "take0.trc").write_text(trc_text(motion(30)[..., [1, 2, 0]]))
+    text = cli.refuses("prepare", "lab", lab)
+    assert "projects lying down" in text
+    assert 'axes = ["z", "x", "y"]' in text
+    lab.write_text(lab.read_text() + "upright = false")
+    cli("prepare", "lab", lab)
+
+
+def test_someone_who_does_lie_down_is_taken(cli, tmp_path):
+    lab, lying = write_lab(tmp_path / "lab", takes=1), motion(30)[..., [1, 2, 0]] + [0, -0.9, 0.4]
+    (lab.parent / "take0.trc").write_text(trc_text(lying))
+    np.testing.assert_allclose(prepared(cli, lab)[0], expected(lying), atol=0.01)
+
+
+def test_a_fisheye_calibration_in_millimetres(cli, tmp_path):
+    lab, terms = write_lab(tmp_path / "lab", takes=1), np.array([-0.3, 0.1, 0.02, 0.0])
+    lab.write_text('calibration_unit = "mm"\n' + lab.read_text())
+    calibration = CALIBRATION.replace("0.9, 4.0", "900, 4000").replace("[0.0, 0.0, 0.0, 0.0]", str(terms.tolist()))
+    (lab.parent / "calibration.toml").write_text("\ufeff" + calibration + "fisheye = true", "utf-8", newline="\r\n")
+    pose = (
+        np.array([np.pi / 2, 0, 0]),
+        np.array(CAMERA.translation),
+        np.array([[400.0, 0, 80], [0, 400, 120], [0, 0, 1]]),
+    )
+    pixels = cv2.fisheye.projectPoints(motion(30)[:, MEASURED].reshape(-1, 1, 3), *pose, terms)[0]
+    np.testing.assert_allclose(prepared(cli, lab)[0], pixels.reshape(30, -1, 2), atol=0.01)
+
+
+def test_each_camera_gets_an_overlay_whatever_the_names(cli, tmp_path):
+    lab = write_lab(tmp_path / "lab")
+    lab.write_text(lab.read_text().replace('"P0"', '"../../<b>"'))
+    assert "overlays" in cli("prepare", "lab", lab)
+    assert [path.parent for path in tmp_path.rglob("*.jpg")] == [cli.workspace / "overlays"] * 2
+    picture = cv2.imread(str(next(cli.workspace.glob("overlays/p1-*.jpg"))))
+    assert picture.shape == (CAMERA.height, 3 * CAMERA.width, 3)
+    for panel, frame in enumerate((0, 15, 29)):
+        x, y = CAMERA.project(motion(30, 1)[frame, 6]).round().astype(int)
+        assert picture[y, panel * CAMERA.width + x].argmax() == 0, "the left ankle is blue"
+
+
+def test_c3d_with_hidden_markers_and_a_late_start(cli, tmp_path):
+    lab, joints = write_lab(tmp_path / "lab", takes=1), motion(120, rate=200)
+    lab.write_text(lab.read_text().replace("take0.trc", "take0.c3d"))
+    write_video(lab.parent / "take0.mp4", render(motion(30, rate=60)), rate=60)
+    stored, residuals = 1000 * joints[:, MARKER_JOINTS], np.zeros((120, len(MARKERS)))
+    stored[10, 1], residuals[20, 2] = 0, -1  # Video frames 3 and 6.
+    write_c3d(lab.parent / "take0.c3d", stored, MARKERS, 200, first_frame=101, residuals=residuals)
+    pixels, text = prepared(cli, lab)
+    truth = motion(30, rate=60)
+    truth[3, MARKER_JOINTS[1]] = truth[6, MARKER_JOINTS[2]] = np.nan
+    np.testing.assert_allclose(pixels, expected(truth), atol=0.01)
+    assert "offset = -0.5" in text
+    assert "no complete pose in 2 of the 30 frames" in text
+
+
+@pytest.mark.parametrize("rate", [10, 30, 50, 120, "variable"])
+def test_a_lifter_sees_one_motion_alike_at_any_frame_rate(cli, tmp_path, monkeypatch, rate):
+    from lifters import LIFTERS
+    from lifters.network import Conventions
+    from lifters.weights import new_lifter
+    from pipeline.lifting import scoring
+
+    lab = write_lab(tmp_path / "lab", frames=1, takes=1)
+    stamps = [*range(0, 200, 10), *range(200, 601, 40)] if rate == "variable" else None
+    times = np.divide(stamps, 1000) if stamps else np.arange(0.6 * rate + 1) / rate
+    (lab.parent / "take0.trc").write_text(trc_text(motion(151, rate=250), rate=250))
+    write_video(lab.parent / "take0.mp4", render(motion(len(times))), rate, milliseconds=stamps, fast=True)
+    cli("prepare", "lab", lab)
+    lifter = new_lifter(LIFTERS["jointformer-mini"], 2, conventions=Conventions(frame_rate=50, training_data="none"))
+    seen = []
+
+    def echo(windows):
+        """Gives back its input, and so shows where in time each pose lands."""
+        seen.append(windows)
+        return windows[..., [0, 1, 1]]
+
+    monkeypatch.setattr(lifter, "forward", echo)
+    poses, _ = scoring.score(lifter, Workspace(cli.workspace).fresh_input("gt"), lambda _: None)
+    screen = CAMERA.pixels_to_screen(CAMERA.project(motion(601, rate=1000)))
+    np.testing.assert_allclose(seen[0][:31, 0, MEASURED], screen[::20, MEASURED], atol=0.012)
+    wanted = (screen - screen[:, :1])[np.round(1000 * times).astype(int)]
+    np.testing.assert_allclose(poses[:, MEASURED, :2], wanted[:, MEASURED], atol=0.003)
 
 
 def test_motion_is_read_at_the_videos_own_times(cli, tmp_path):
@@ -89,8 +188,8 @@ def test_markers_with_other_names(cli, tmp_path):
         ("lab.toml", "take0.mp4", "gone.mp4", "gone.mp4 does not exist"),
         ("lab.toml", "[[takes]]", "[[takes]]\noffset = 9", "Check `offset`"),
         ("calibration.toml", "160.0, 240.0", "240.0, 160.0", "rotation"),
-        ("calibration.toml", "0.9, 4.0", "900, 4000", "in metres"),
-        ("calibration.toml", "0.9, 4.0", "3.9, 4.0", "`axes`"),
+        ("calibration.toml", "0.9, 4.0", "900, 4000", 'calibration_unit = "mm"'),
+        ("calibration.toml", "0.9, 4.0", "3.9, 4.0", "another session or origin"),
         ("take0.trc", "\tm\n", "\tmm\n", "Units are likely wrong"),
         ("take0.trc", "\t30\t15", "\t31\t15", "30 of its 31 frames"),
         ("take0.trc", "50\t50", "100\t50", "DataRate of 100"),
@@ -128,13 +227,17 @@ def test_a_cut_trc_is_refused(cut, tmp_path_factory):
         read_trc(path)
 
 
-def test_real_trc_files():
-    markers = read_trc(shared("data/video/pose2sim_single/S00_P00_T01_BalancingTrial_0-100_filt_butterworth.trc"))
-    assert (markers.positions.shape, markers.frame_rate, markers.names[1]) == ((100, 21, 3), 60, "RKnee")
-    assert markers.positions[1, 1] == pytest.approx([-0.0388059006, 0.4935005444, -1.4465460135])
-    assert read_trc(
-        shared("data/samples/trc/S00_P00_T01_BalancingTrial_0-100_filt_butterworth_LSTM.trc")
-    ).positions.shape == (100, 64, 3)
+def test_the_real_recording_needs_its_axes(cli, tmp_path):
+    folder, lab = shared("data/video/pose2sim_single"), tmp_path / "lab.toml"
+    text = (
+        f"calibration = '{folder}/Calib_qualisys.toml'\n[[takes]]\nsubject = 'P1'\naction = 'balance'\nsplit = 'test'\n"
+        f"motion = '{next(folder.glob('*.trc'))}'\nvideos = {{ cam_01='a.mp4', cam_02='a.mp4', cam_03='a.mp4' }}\n"
+    )
+    write_video(tmp_path / "a.mp4", [np.zeros((1920, 1080, 3), np.uint8)] * 2, rate=60, fast=True)
+    lab.write_text(text)
+    assert 'with axes = ["z", "x", "y"]. Check' in cli.refuses("prepare", "lab", lab)
+    lab.write_text(text + 'axes = ["z", "x", "y"]')
+    cli("prepare", "lab", lab)
 
 
 @pytest.mark.parametrize(

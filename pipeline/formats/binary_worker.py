@@ -1,0 +1,69 @@
+"""The program that runs the libraries for binary formats, on behalf of `pipeline.formats.isolation`.
+
+It imports nothing of liftbench, so that it starts quickly. Its pickles come from its parent, never from a data file.
+"""
+
+import contextlib
+import faulthandler
+import os
+import pickle
+import sys
+
+import numpy as np
+
+
+def cdf_columns(path: str, variable: str, width: int, columns: list[int]) -> np.ndarray:
+    """Some columns of a variable of the shape (1, rows, width)."""
+    import cdflib
+
+    values = np.asarray(cdflib.CDF(path).varget(variable))
+    if values.shape[-1] != width or not values.size:
+        raise ValueError(f"`{variable}` has the shape {values.shape}, not (1, frames, {width})")
+    return values.reshape(-1, width)[:, columns]
+
+
+def hdf5_arrays(path: str, names: list[str]) -> list[np.ndarray]:
+    import h5py
+
+    with h5py.File(path, "r", locking=False) as file:
+        for name in names:  # HDF5 can name other files as an array's storage.
+            link = file.get(name, getlink=True)
+            if not isinstance(link, h5py.HardLink) or file[name].external or file[name].is_virtual:
+                raise ValueError(f"it holds no array `{name}`")
+        return [np.asarray(file[name], np.float32) for name in names]
+
+
+def matlab_cells(path: str, names: list[str], cells: list[int]) -> list[list[np.ndarray]]:
+    """Some cells of each named cell array."""
+    from scipy.io import loadmat
+
+    content = loadmat(path, variable_names=names)
+    return [[np.asarray(content[name].ravel()[cell], np.float32) for cell in cells] for name in names]
+
+
+def _limit_memory(size: int) -> None:
+    with contextlib.suppress(ImportError, ValueError, OSError):  # Not on Windows, nor above a cluster's own limit.
+        import resource
+
+        resource.setrlimit(resource.RLIMIT_AS, (size, resource.getrlimit(resource.RLIMIT_AS)[1]))
+
+
+def _serve() -> None:
+    answers = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # What a library prints must not end up among the answers.
+    while sys.stdin.buffer.peek(1):  # type: ignore[union-attr]
+        reader, arguments, seconds, memory = pickle.load(sys.stdin.buffer)
+        _limit_memory(memory)
+        faulthandler.dump_traceback_later(seconds, exit=True)  # Unlike a signal, this also stops native code.
+        try:
+            answer = globals()[reader](*arguments), None
+        except Exception as error:
+            answer = None, f"{type(error).__name__}: {error}"
+        faulthandler.cancel_dump_traceback_later()
+        pickle.dump(answer, answers, pickle.HIGHEST_PROTOCOL)
+        answers.flush()
+        del answer
+
+
+if __name__ == "__main__":
+    _serve()
