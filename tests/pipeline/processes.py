@@ -6,10 +6,8 @@ import time
 from contextlib import contextmanager
 
 _SERVER = multiprocessing.get_context("forkserver")
-# The last two are otherwise imported on first use, and take seconds.
-_SERVER.set_forkserver_preload(
-    ["pipeline.cli", "pipeline.stages.finetune", "pipeline.stages.lift", "timm", "torch._dynamo"]
-)
+_STAGES = [f"pipeline.stages.{name}" for name in ("prepare", "finetune", "merging", "lift")]
+_SERVER.set_forkserver_preload(["pipeline.cli", *_STAGES, "scipy.spatial.transform", "timm", "torch._dynamo"])
 
 
 def _enter(environment, log, function, arguments):

@@ -7,7 +7,7 @@ STAGES = {
     "extract": "--model vitpose-mini,transpose-mini",
     "merge": "--strategy average",
     "lift": "--lifter poseformerv2-mini --input average,gt --steps 3 --batch-size 8 --seeds 1",
-    "report": "",
+    "report": "--no-figures",
 }
 
 

@@ -28,7 +28,7 @@ def study(h36m):
 
 
 def table(cli):
-    cli("report")
+    cli("report", "--no-figures")
     return {row["input"]: row["mpjpe"] for row in read_csv(cli, "scores.csv")}
 
 
@@ -128,7 +128,7 @@ def test_a_workspace_of_format_1_opens_whole(cli):
     shutil.copytree(ROOT / "tests/pipeline/format-1", cli.workspace)
     stored = {path.name: path.read_text() for path in (cli.workspace / "results").glob("*.csv")}
     shutil.rmtree(cli.workspace / "results")
-    cli("report")
+    cli("report", "--no-figures")
     assert {name: (cli.workspace / "results" / name).read_text() for name in stored} == stored
     assert len(stored) == 4
     workspace = Workspace(cli.workspace)
@@ -140,7 +140,7 @@ def test_a_workspace_of_format_1_opens_whole(cli):
 def test_format_1_is_raised_only_by_a_write(cli, tmp_path, command):
     shutil.copytree(ROOT / "tests/pipeline/format-1", cli.workspace)
     stored = {path: content for path, content in cli.files().items() if "results" not in path.parts}
-    for reading in (["status"], ["report"], ["export", "wta", "--out", tmp_path / "wta.npz"]):
+    for reading in (["status"], ["report", "--no-figures"], ["export", "wta", "--out", tmp_path / "wta.npz"]):
         cli(*reading)
     assert stored.items() <= cli.files().items()
     cli(*command.split())
