@@ -6,6 +6,7 @@ It needs about 2 GB of disk. The least that a report can do is to read each run'
 """
 
 import argparse
+import os
 import tempfile
 from pathlib import Path
 
@@ -19,6 +20,17 @@ from pipeline.workspace.provenance import Provenance
 from posecore.skeletons import H36M
 from tests.pipeline.made_runs import add_run
 from tests.synthetic import write_h36m
+
+COMMANDS = {
+    "report --no-figures, as at the end of lift": ["report", "--no-figures"],
+    "report": ["report"],
+    "report again": ["report"],
+    "status": ["status"],
+}
+
+
+def cpu_seconds():
+    return os.times().children_user + os.times().children_system
 
 
 def build(folder, scale):
@@ -58,10 +70,10 @@ def main():
         workspace = build(Path(name), parser.parse_args().scale)
         floor = seconds(lambda: [np.nansum(run.errors()[:, 0]) for run in workspace.runs()])
         print(f"{'NumPy reads the errors of 72 runs':<46} {floor:6.2f} s")
-        report("report --no-figures, as at the end of lift", *command(workspace.folder, "report", "--no-figures"))
-        report("report", *command(workspace.folder, "report"))
-        report("report again", *command(workspace.folder, "report"))
-        report("status", *command(workspace.folder, "status"))
+        for label, arguments in COMMANDS.items():
+            before = cpu_seconds()
+            measured = command(workspace.folder, *arguments)
+            report(label, *measured, f" {cpu_seconds() - before:6.2f} s of CPU")
         print(f"report.html has {(workspace.results / 'report.html').stat().st_size / 1e6:.1f} MB")
 
 

@@ -1,1 +1,1 @@
-"""Errors per frame -> scores and tables."""
+"""Errors per frame -> scores, statistics, tables, figures and the page."""

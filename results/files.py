@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from posecore.skeletons import H36M
 from results import tables
@@ -82,7 +83,7 @@ def _markdown(verdicts: Verdicts, protocol: Sequence[Table]) -> str:
 def _latex_tables(verdicts: Verdicts) -> dict[str, list[Table]]:
     study, table = verdicts.study, verdicts.table
     return {
-        "table": [table.table()],
+        "table": [replace(table.table(), notes=table.column_notes() + table.caveats())],
         "differences": tables.differences(verdicts, method(verdicts)),
         "actions": [tables.by_action(column, table) for column in table.columns],
         "errors_2d": [tables.by_joint(study, split) for split in tables.splits(study)],

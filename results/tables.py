@@ -97,9 +97,9 @@ def joints_won(merge: InputSummary) -> dict[str, list[str]]:
 
 
 def winners(merge: InputSummary) -> Table:
-    rows = [[member, ", ".join(joints)] for member, joints in joints_won(merge).items()]
+    rows = [[joint, member] for joint, member in zip(JOINT_LABELS, merge.winners, strict=True)]
     caption = f"The member from which {merge.name} takes each joint: the best on the training frames."
-    return Table(caption, ["member", "joints"], rows, 2)
+    return Table(caption, ["joint", "member"], rows, 2)
 
 
 def speed(study: Study) -> list[Table]:
@@ -110,7 +110,9 @@ def speed(study: Study) -> list[Table]:
         for each in estimators
         if (timed := each.speed) and timed.seconds
     ]
-    notes = ["Cropping, the network and decoding, as measured during `extract`; without the video and the detector."]
+    notes = [
+        "Cropping, the network and decoding, as measured during the extraction; without the video and the detector."
+    ]
     if untimed := [each.name for each in estimators if each.name not in [row[0] for row in rows]]:
         notes.append(f"Not timed here: {', '.join(untimed)}.")
     header = ["estimator", "device", "frames per second", "frames timed"]

@@ -8,6 +8,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 Cell = str | int | float | None
+_MOST_LEVEL_TITLES = 10
+"""A LaTeX table with more columns gets upright titles, or it would be shrunk past reading."""
 # Brackets and stars would be read as options of the line break before them, and some pairs of marks as ligatures.
 _LATEX = str.maketrans(
     {mark: f"\\{mark}" for mark in "&%$#_{}"}
@@ -48,6 +50,10 @@ class Table:
             written = latex_text(text)
             return re.sub(r"(?<!\w)-(?=\d)", "$-$", written) if index >= self.numbers_from else written
 
+        def title(index: int, text: str) -> str:
+            upright = len(self.header) > _MOST_LEVEL_TITLES and index >= self.numbers_from
+            return rf"\rotatebox{{90}}{{{latex_text(text)}}}" if upright else latex_text(text)
+
         alignment = "".join("r" if index >= self.numbers_from else "l" for index in range(len(self.header)))
         notes = [rf"\par\smallskip\raggedright\footnotesize {latex_text(' '.join(self.notes))}"] * bool(self.notes)
         lines = [
@@ -57,7 +63,7 @@ class Table:
             r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
             rf"\begin{{tabular}}{{{alignment}}}",
             r"\toprule",
-            line([latex_text(title) for title in self.header]),
+            line([title(*each) for each in enumerate(self.header)]),
             r"\midrule",
             *(line([cell(*each) for each in enumerate(row)]) for row in self.rows),
             r"\bottomrule",

@@ -126,7 +126,7 @@ def _why_no_frames(dataset: Dataset, asked: bool | None) -> str:
         return "" if asked else "Video frames were left out."
     if not any(each.video for each in dataset.split("test")):
         return "The data set has no videos."
-    how = "`liftbench report --frames` adds them."
+    how = "the option --frames of liftbench report adds them."
     if dataset.record.licensed:
         return f"The data set is licensed, so its video frames are left out; {how}"
     return f"Video frames are left out, since they show your participants; {how}" * (dataset.record.kind == "lab")

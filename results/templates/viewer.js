@@ -99,7 +99,7 @@ function chooseInput() {
   const buttons = clips.map((each, rank) => {
     const label = ["Typical frame", "Worst frame"][rank] ?? "Next worst take";
     const button = Object.assign(document.createElement("button"), { type: "button", title: each.sequence });
-    button.textContent = `${label}: ${each.tracks.get(name)[each.key].error} mm`;
+    button.textContent = `${label}: ${each.tracks.get(name)[each.key].error}\u00a0mm`;
     button.onclick = () => {
       for (const other of buttons) other.setAttribute("aria-pressed", other === button);
       clip = each;

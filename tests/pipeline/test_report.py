@@ -17,6 +17,7 @@ from pipeline.workspace.speed import Speed, write_speed
 from results.files import FIGURE_FILES
 from tests.pipeline.made_runs import add_runs
 from tests.synthetic import add_input, read_csv, shifted, write_h36m, write_lab
+from tests.trees import write_3dhp
 
 SCRIPT, ODD, FORMULA = "<script>", r"_$\nope$ & </script><img src=x> 100%", "=1+1"
 FRAMES = 40
@@ -155,6 +156,18 @@ def test_a_video_that_is_gone_costs_only_its_pictures(cli, tmp_path):
     (tmp_path / "lab/take1.mp4").unlink()
     assert "lacks the frames of 1 of 1 videos" in cli("report", "--frames", "--no-figures")
     assert "Nothing to compare" in text_of(cli, "report.html")
+
+
+def test_a_data_sets_own_protocol_and_notes_are_in_every_form_of_the_report(cli, tmp_path):
+    cli("prepare", "3dhp", write_3dhp(tmp_path / "3dhp"))
+    workspace = Workspace(cli.workspace)
+    add_runs(workspace, {"gt": 30}, seeds=1)
+    printed = cli("report", "--no-figures")
+    (row,) = read_csv(cli, "3dhp.csv")
+    assert (row["Input"], float(row["Outdoor"])) == ("gt", 100)
+    for text in (printed, *(text_of(cli, name) for name in ("3dhp.md", "table.md", "tables/3dhp.tex", "report.html"))):
+        assert "Outdoor" in text
+    assert workspace.dataset.record.notes[0] in printed
 
 
 def test_the_page_names_no_folder(results):
