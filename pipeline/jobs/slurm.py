@@ -26,7 +26,7 @@ from pipeline.jobs.options import Slurm
 from pipeline.jobs.supervision import Ending, Worker
 from pipeline.jobs.worker import Brief, work
 from pipeline.workspace.storage import digest
-from posecore.downloads import cache_path
+from posecore.downloads import cache_folder
 from posecore.errors import UserError
 
 _REQUEUES = 20
@@ -74,7 +74,7 @@ class SlurmPool:
         self._options, self._brief, self._folder = options, brief, folder
         self._resources = cluster.resources(options, device)
         self._name = f"liftbench-{folder.name.partition('-')[0]}-{digest(str(folder))[:10]}"
-        self._pickles = cache_path("slurm")
+        self._pickles = cache_folder() / "slurm"
         self._queue = cluster.queue(self._name)
         self._looked = self._changed = time.monotonic()
         self._tasks: dict[Worker, str] = {}

@@ -3,6 +3,7 @@
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
+import numpy as np
 import torch
 
 from lifters import LIFTERS, LifterSpec, costs
@@ -14,6 +15,7 @@ from pipeline.console import count, say
 from pipeline.jobs.options import Slurm
 from pipeline.lifting.data import usual_frame_rate
 from pipeline.lifting.scoring import SCREEN_OUTPUT_REMARK
+from pipeline.prediction.framing import usual_framing
 from pipeline.selection import usable
 from pipeline.workspace import Workspace
 from pipeline.workspace.inputs import GROUND_TRUTH, Input
@@ -167,15 +169,19 @@ def _training_plan(
     workspace: Workspace, spec: LifterSpec, inputs: list[Input], options: LiftOptions, device: torch.device
 ) -> Plan:
     dataset, recipe_name = workspace.dataset, options.recipe or "quick"
+    framing = usual_framing(dataset)
+    own = {"framing": framing if np.isfinite(framing).all() else None, "output": "camera"}
     if options.init:
         template, files = load_lifter(spec, options.init), {"init": FileStamp.of(options.init)}
         inputs = _fitting(inputs, template, options.init, options)
         before = template.conventions
         start = f"from {files['init'].label}, trained on {before.training_data}"
-        changes = {"training_data": f"{before.training_data}, then {dataset.name}", "output": "camera"}
-        template.conventions = before.model_copy(update=changes)
+        trained_on = f"{before.training_data}, then {dataset.name}"
+        template.conventions = before.model_copy(update=own | {"training_data": trained_on})
     else:
-        conventions = Conventions(frame_rate=usual_frame_rate(dataset), training_data=dataset.name)
+        conventions = Conventions(frame_rate=usual_frame_rate(dataset), training_data=dataset.name).model_copy(
+            update=own
+        )
         template, files, start = new_lifter(spec, 2, conventions=conventions), {}, "from scratch"
     recipe = spec.recipes[recipe_name].adjusted(
         epochs=options.epochs, steps=options.steps, batch_size=options.batch_size, learning_rate=options.learning_rate

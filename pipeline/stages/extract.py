@@ -97,7 +97,7 @@ class _Extractor:
             raise UserError("the data set changed after the command began.")
         sequence, frames = self._sequences[key], 0
         extractions = [  # Another command may have done some of it by now.
-            replace(each, missing=set() if _has(each.input, sequence) else {sequence.key}) for each in self._extractions
+            replace(each, missing=set() if each.input.has(sequence) else {sequence.key}) for each in self._extractions
         ]
 
         def on_frames(more: int) -> None:
@@ -111,10 +111,6 @@ class _Extractor:
         for each in extractions:
             if each.missing:
                 self._workspace.note_arithmetic(each.input, each.estimator.arithmetic, each.estimator.device_name)
-
-
-def _has(input_: Input, sequence: Sequence) -> bool:
-    return sequence.key not in {each.key for each in input_.missing()}
 
 
 def _start_extractor(options: ExtractOptions, versions: list[str], workspace: Workspace, device: str) -> Do:
@@ -131,7 +127,7 @@ def _job(workspace: Workspace, key: str, sequence: Sequence, inputs: list[Input]
             if workspace.input_shelf(each.name).current != each.folder:
                 publish(workspace, each)
 
-    return Job(key, sequence.name, sequence.frames, lambda: all(_has(each, sequence) for each in inputs), finish)
+    return Job(key, sequence.name, sequence.frames, lambda: all(each.has(sequence) for each in inputs), finish)
 
 
 def find_estimator(dataset: Dataset, name: str, has_weights: bool) -> EstimatorSpec:

@@ -159,7 +159,7 @@ def test_weights_at_another_frame_rate_see_resampled_keypoints(h36m, tmp_path, m
     truth = Workspace(h36m.workspace).fresh_input("gt")
     poses, _ = scoring.score(lifter, truth, lambda frames: None)
     assert len(poses) == 4 * 110
-    np.testing.assert_allclose(seen[0][:5, 13], lifter_keypoints(truth, truth.dataset.split("test")[0], 2)[::2])
+    np.testing.assert_allclose(seen[0][0, 13:18], lifter_keypoints(truth, truth.dataset.split("test")[0], 2)[::2])
 
 
 def test_pixel_space_weights_say_how_they_were_scored(h36m, tmp_path):
