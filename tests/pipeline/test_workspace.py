@@ -5,12 +5,15 @@ import shutil
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 
 import lifters
 from lifters.weights import save_lifter
+from pipeline.stages.merging import stored_merge
 from pipeline.workspace import Workspace, provenance
 from pipeline.workspace.root import FORMAT_VERSION
+from pipeline.workspace.speed import read_speed
 from posecore.errors import UserError
 from posecore.files import whole_file
 from tests.pipeline.test_lift import BRIEF
@@ -124,16 +127,34 @@ def test_a_failed_write_leaves_the_old_file(tmp_path):
     assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"a": "old"}
 
 
-def test_a_workspace_of_format_1_opens_whole(cli):
-    shutil.copytree(ROOT / "tests/pipeline/format-1", cli.workspace)
+def opened_whole(cli, version):
+    """Check that the stored workspace of that format gives its tables again, with nothing stale."""
+    shutil.copytree(ROOT / f"tests/pipeline/format-{version}", cli.workspace)
     stored = {path.name: path.read_text() for path in (cli.workspace / "results").glob("*.csv")}
     shutil.rmtree(cli.workspace / "results")
     cli("report", "--no-figures")
     assert {name: (cli.workspace / "results" / name).read_text() for name in stored} == stored
     assert len(stored) == 4
-    workspace = Workspace(cli.workspace)
+    assert "stale" not in cli("status")
+    assert json.loads((cli.workspace / "workspace.json").read_text()) == {"format": version}
+    return Workspace(cli.workspace)
+
+
+def test_a_workspace_of_format_1_opens_whole(cli):
+    workspace = opened_whole(cli, 1)
     assert [each.read(workspace.dataset.sequences[0]).shape for each in workspace.inputs()] == [(4, 17, 2)] * 4
     assert lifters.load("jointformer-mini", workspace.runs()[0].weights).conventions.training_data == "lab"
+
+
+def test_a_workspace_of_format_2_opens_whole(cli):
+    workspace = opened_whole(cli, 2)
+    (sequence,) = workspace.dataset.split("test")
+    for merged in map(workspace.fresh_input, ("robust", "learned", "learned-single")):
+        stored = stored_merge(merged)
+        members = [workspace.fresh_input(name).h36m(sequence) for name in stored.members]
+        np.testing.assert_allclose(stored.restore().apply(members), merged.read(sequence), atol=1e-3)
+    extracted = workspace.fresh_input("vitpose-mini")
+    assert (read_speed(extracted).frames, extracted.record.provenance.arithmetic) == (8, ["float32; CPU, 1 thread"])
 
 
 @pytest.mark.parametrize("command", ["merge --strategy average", "lift " + " ".join(map(str, BRIEF))])
