@@ -11,13 +11,14 @@ from pipeline.console import count
 from pipeline.jobs.options import Slurm
 from posecore.errors import UserError
 
+_PROGRAMS = ("sbatch", "scancel", "scontrol", "sinfo", "squeue", "srun")
 _MOST_CPUS = 8
 """Enough to decode video and cut crops for one GPU."""
 _ANSWER_SECONDS = 120
 
 
 def require_slurm() -> None:
-    if missing := [name for name in ("sbatch", "scancel", "scontrol", "sinfo", "squeue", "srun") if not shutil.which(name)]:
+    if missing := [name for name in _PROGRAMS if not shutil.which(name)]:
         raise UserError(f"--slurm needs Slurm, and {missing[0]} was not found. Run this on the cluster's login node.")
     if find_spec("submitit") is None:
         raise UserError("--slurm needs submitit. Run `pip install submitit`, or install liftbench[slurm].")

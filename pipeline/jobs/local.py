@@ -26,6 +26,7 @@ class LocalPool:
     pause = 0.05
 
     def __init__(self, devices: list[torch.device], brief: Brief, folder: Path) -> None:
+        torch.cuda.empty_cache()  # What planning took of a GPU belongs to its worker now.
         self.workers: list[Worker] = []
         self._free, self._brief, self._folder = list(devices), brief, folder
         self._threads = os.environ.get("OMP_NUM_THREADS") or str(max(1, torch.get_num_threads() // len(devices)))

@@ -9,7 +9,11 @@ from posecore.errors import UserError
 _SHORTEST_MINUTES = 5
 """A task is told to stop up to 150 seconds before its limit, and must have started its work by then."""
 _OURS = ("array", "error", "job-name", "nodes", "ntasks", "output", "signal", "wrap")
-_NAMED = ("partition", "time", "account")
+_NOT_THROUGH_SBATCH = {
+    **dict.fromkeys(_OURS, "liftbench sets it, so leave it out"),
+    **{name: f"Give --{name} instead" for name in ("partition", "time", "account")},
+    "clusters": "Set SLURM_CLUSTERS instead, so that squeue finds the tasks too",
+}
 
 
 @dataclass(frozen=True)
@@ -32,8 +36,7 @@ class Slurm:
             if not re.fullmatch(r"[a-z][a-z-]+", name) or not (value or "").isprintable():
                 raise UserError(f"{name!r} with {value!r} is no option of sbatch. Write it as in --sbatch mem=64G.")
         for name in self.sbatch:
-            if name in _OURS + _NAMED:
-                fix = f"Give --{name} instead" if name in _NAMED else "liftbench sets it, so leave it out"
+            if fix := _NOT_THROUGH_SBATCH.get(name):
                 raise UserError(f"--sbatch cannot set {name}. {fix}.")
 
     @property

@@ -151,7 +151,7 @@ class SlurmPool:
         states: Counter[str] = Counter()
         for worker in self.workers:
             # A task that is cancelled before it starts leaves no trace in the queue.
-            absent = "COMPLETED" if self._tasks[worker] in self._queue or worker.log.exists() else "CANCELLED"
+            absent = "COMPLETED" if worker.log.exists() else "CANCELLED"
             state, reason = self._queue.get(self._tasks[worker], (absent, ""))
             worker.ending = _ENDINGS.get(state)
             if not worker.ending:

@@ -11,14 +11,14 @@ STAGES = {
 }
 
 
-def arguments(stage):
-    return [stage, *STAGES[stage].split()]
+def arguments(stage, device="cpu"):
+    return [stage, *STAGES[stage].split(), *["--device", device] * (stage in ("extract", "lift"))]
 
 
-def run(workspace, stages=STAGES):
+def run(workspace, stages=STAGES, device="cpu"):
     for stage in stages:
         try:
-            main([*arguments(stage), "--workspace", str(workspace)])
+            main([*arguments(stage, device), "--workspace", str(workspace)])
         except SystemExit as stop:
             if stop.code:
                 raise

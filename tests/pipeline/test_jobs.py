@@ -15,6 +15,7 @@ from pipeline.jobs.journal import Entry, Journal
 from pipeline.jobs.placement import Placement
 from pipeline.jobs.slurm import divide
 from pipeline.workspace import Workspace
+from posecore.devices import device_name
 from posecore.errors import UserError
 from tests.pipeline import small_study, toy_jobs
 from tests.pipeline.processes import exit_code, forked, wait_for
@@ -87,16 +88,22 @@ def test_what_another_command_is_doing_comes_last_and_is_not_done_twice(tmp_path
     assert len(processes(tmp_path, "held")) == 1
 
 
-def test_workers_give_the_same_files_as_one_process(cli, tmp_path, monkeypatch):
+ON_A_GPU = pytest.param(
+    "cuda:0", id="gpu", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+)
+
+
+@pytest.mark.parametrize("device", ["cpu", ON_A_GPU])
+def test_workers_give_the_same_files_as_one_process(cli, tmp_path, monkeypatch, device):
     monkeypatch.setenv("OMP_NUM_THREADS", str(torch.get_num_threads()))
-    small_study.run(tmp_path / "here")
+    small_study.run(tmp_path / "here", device=device)
     for stage in small_study.STAGES:
-        text = cli(*small_study.arguments(stage), *["--device", "cpu,cpu"] * (stage in ("extract", "lift")))
-        assert ("A worker runs on each of cpu, cpu" in text) == (stage in ("extract", "lift"))
+        text = cli(*small_study.arguments(stage, f"{device},{device}"))
+        assert ("A worker runs on each of" in text) == (stage in ("extract", "lift"))
     assert small_study.outcome(cli.workspace) == small_study.outcome(tmp_path / "here")
     workspace = Workspace(cli.workspace)
     for made in (workspace.fresh_input("vitpose-mini"), *workspace.runs()):
-        assert [each[:12] for each in made.record.provenance.arithmetic] == ["float32; CPU"]
+        assert made.record.provenance.arithmetic == [f"float32; {device_name(torch.device(device))}"]
 
 
 def test_a_journal_survives_a_cut_line(tmp_path):

@@ -77,8 +77,8 @@ def test_a_task_saves_is_requeued_and_resumes(tmp_path, two_nodes, how):
         (task,) = tasks("running")
         if how == "pre-emption":
             slurm("sbatch", "--partition=urgent", "--nodes=2", "--output=/dev/null", "--wrap=true")
-        else:  # The signal that Slurm sends shortly before the limit.
-            slurm("scancel", "--batch", "--signal=USR2", task)
+        else:  # Slurm then warns the task at its next check, within 30 seconds.
+            slurm("scontrol", "update", f"JobId={task}", "TimeLimit=2")
         wait_for(lambda: len(processes(tmp_path, "held")) == 2)
         assert (marked(tmp_path, "saved"), tasks("running")) == (["held"], [task])
         (tmp_path / "go").touch()
@@ -123,7 +123,7 @@ def test_the_demo_gives_the_same_table_also_when_a_job_is_killed(cli, tmp_path, 
         kill_a_task(there, "jobs/lift-*/*.log")
         assert exit_code(command, 3600) == 0, (tmp_path / "log").read_text()
     assert (tmp_path / "log").read_text().count("Giving out") == 2
-    cli("demo")
+    cli("demo", "--device", "cpu")
     assert small_study.outcome(there) == small_study.outcome(cli.workspace)
 
 
