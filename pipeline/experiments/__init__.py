@@ -1,0 +1,1 @@
+"""Experiments: a study's commands, written down in a TOML file."""

@@ -1,0 +1,149 @@
+"""Reading an experiment's file, and checking it as a whole before any work begins."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from string import Template
+from typing import Annotated, Any, Self, TypeVar
+
+from pydantic import BeforeValidator, Field, ValidationError
+
+from pipeline.experiments.steps import Extract, Finetune, Import, Lift, Merging, OnVideo, Prepare, Step, Table
+from pipeline.formats.calibration import TOML_LIMIT, read_toml
+from pipeline.workspace import Workspace
+from pipeline.workspace.dataset import Dataset
+from pipeline.workspace.inputs import GROUND_TRUTH
+from posecore.errors import UserError, reading, unknown_name
+
+_KIND = "an experiment"
+_Training = TypeVar("_Training", Finetune, Lift)
+_one_or_more = BeforeValidator(lambda value: [value] if isinstance(value, dict) else value)
+_bare_path = BeforeValidator(lambda value: {"default": value} if isinstance(value, str) else value)
+
+
+class _Place(Table):
+    default: Path
+    about: str | None = None
+
+
+class _Header(Table, extra="ignore"):
+    paths: dict[str, Annotated[_Place, _bare_path]] = Field({})
+
+
+class _Steps(_Header, extra="forbid"):
+    prepare: Prepare
+    imports: Annotated[list[Import], _one_or_more] = Field([], alias="import")
+    extract: Annotated[list[Extract], _one_or_more] = Field([])
+    finetune: Annotated[list[Finetune], _one_or_more] = Field([])
+    merge: Annotated[list[Merging], _one_or_more] = Field([])
+    lift: Annotated[list[Lift], _one_or_more] = Field([])
+    transfer: Prepare | None = None
+
+
+@dataclass(frozen=True)
+class Places:
+    """Where the user's files are. `$name` in a path stands for an entry of `[paths]`."""
+
+    folder: Path
+    named: Mapping[str, Path]
+    about: Mapping[str, str | None]
+
+    def locate(self, path: Path) -> Path:
+        try:
+            return self.folder / Path(Template(str(path)).substitute(self.named)).expanduser()
+        except KeyError as error:
+            raise ValueError(str(unknown_name("entry of [paths]", error.args[0], self.named))) from error
+
+    def advice(self, missing: Path) -> str:
+        holders = [name for name, place in self.named.items() if missing.is_relative_to(place)]
+        if not holders:
+            return f"{missing.resolve()} does not exist."
+        name = max(holders, key=lambda each: len(self.named[each].parts))
+        return f"{missing.resolve()} does not exist; give --path {name}=PATH. {self.about[name] or ''}".strip()
+
+
+@dataclass(frozen=True)
+class Experiment:
+    path: Path
+    places: Places
+    prepare: Prepare
+    making: list[Step]
+    """The steps that make inputs. Imports come first, as they are quick and may be refused."""
+    lifts: list[Lift]
+    transfer: Prepare | None
+    """A second data set, on which the lifters that were trained on `gt` are scored as they are."""
+
+    @classmethod
+    def read(cls, path: Path, given: Sequence[str], overrides: Mapping[str, Any]) -> Self:
+        """`given` are NAME=PATH for entries of `[paths]`; `overrides` replace keys of each training that has them."""
+        overrides = _checked_overrides(overrides)
+        with reading(path, _KIND, TOML_LIMIT):
+            tables = read_toml(path)
+            if "takes" in tables or "calibration" in tables:
+                raise UserError(
+                    f"{path} describes a lab's recordings, and is no experiment. Run `liftbench prepare lab` on it, "
+                    'or name it in an experiment: [prepare] with kind = "lab" and path = this file.'
+                )
+            places = _places(path, _Header.model_validate(tables).paths, given)
+            steps = _Steps.model_validate(tables, context=places)
+        making = [*steps.imports, *steps.extract, *(_overridden(each, overrides) for each in steps.finetune)]
+        lifts = [each if each.weights else _overridden(each, overrides) for each in steps.lift]
+        return cls(path, places, steps.prepare, [*making, *steps.merge], lifts, steps.transfer)
+
+    def missing(self, *steps: Step) -> list[str]:
+        """A line for each file that is not there, of the given steps or else of all."""
+        files = [file for step in steps or self.steps if not getattr(step, "download", False) for file in step.files]
+        return [self.places.advice(file) for file in dict.fromkeys(files) if not file.exists()]
+
+    @property
+    def steps(self) -> list[Step]:
+        return [self.prepare, *self.making, *self.lifts, *filter(None, [self.transfer])]
+
+    def checked_lifts(self, workspace: Workspace, dataset: Dataset | None) -> list[Lift]:
+        """Check that the steps fit together, and give each lift its inputs: by default the experiment's own."""
+        others = [each.name for each in workspace.inputs()] if workspace.is_prepared else []
+        made: list[str] = []
+        for step in (*self.making, *self.lifts):
+            if unknown := [name for name in step.reads if name not in (*made, *others, GROUND_TRUTH)]:
+                known = dict.fromkeys([*made, *others, GROUND_TRUTH])
+                raise UserError(f"{self.path}, {step.title}: {unknown_name('input', unknown[0], known)}")
+            for name in step.makes(dataset):
+                if name in made:
+                    raise UserError(f"{self.path} makes the input '{name}' twice. Give one of them another `name`.")
+                made.append(name)
+            if isinstance(step, OnVideo) and not getattr(step, "from_scratch", False):
+                self._check_sources(step, dataset)
+        lifts = [each.model_copy(update={"input": each.input or [*made, GROUND_TRUTH]}) for each in self.lifts]
+        if self.transfer and not any(GROUND_TRUTH in each.input and not each.weights for each in lifts):
+            raise UserError(f"{self.path}: [transfer] scores the lifters that are trained on gt. Add such a [[lift]].")
+        return lifts
+
+    def _check_sources(self, step: OnVideo, dataset: Dataset | None) -> None:
+        for spec, given in step.specs(dataset):
+            if not (given or spec.weights.bundled or spec.weights.hub or spec.weights.url):
+                raise UserError(f"{self.path}, {step.title}: {spec.input_name} has no download. Give it `weights`.")
+
+
+def _places(path: Path, entries: Mapping[str, _Place], given: Sequence[str]) -> Places:
+    folder = path.absolute().parent
+    named = {name: folder / entry.default.expanduser() for name, entry in entries.items()}
+    for name, _, place in (each.partition("=") for each in given):
+        if name not in entries or not place:
+            names = ", ".join(entries) or "none"
+            raise UserError(f"--path takes NAME=PATH, not '{name}={place}'. The names in {path}: {names}.")
+        named[name] = Path(place).expanduser().absolute()
+    return Places(folder, named, {name: entry.about for name, entry in entries.items()})
+
+
+def _checked_overrides(overrides: Mapping[str, Any]) -> dict[str, Any]:
+    try:
+        return Lift.model_validate(overrides).model_dump(include=set(overrides), exclude_none=True)
+    except ValidationError as error:
+        problems = (f"{''.join(f'--{key}: ' for key in each['loc'])}{each['msg']}" for each in error.errors())
+        raise UserError("; ".join(problems).replace("_", "-")) from error
+
+
+def _overridden(step: _Training, overrides: Mapping[str, Any]) -> _Training:
+    changes = {key: value for key, value in overrides.items() if key in type(step).model_fields}
+    length = {"epochs": None, "steps": None} if changes.keys() & {"epochs", "steps"} else {}
+    return step.model_copy(update=length | changes)
