@@ -3,7 +3,7 @@ BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet
 BLAZEPOSE := .cache/blazepose/pose_landmark_heavy.tflite
 
-.PHONY: install demo miniatures openmmlab blazepose-weights test test-slow lint bench
+.PHONY: install demo miniatures shipped-lifter openmmlab blazepose-weights test test-slow lint bench
 
 install: .venv/installed
 
@@ -25,6 +25,11 @@ miniatures: install
 		$(BIN)/python -m pipeline finetune --model $${each%:*}-mini --from-scratch --steps $${each#*:} \
 			--out estimators/miniatures/$${each%:*}-mini.safetensors --workspace .cache/miniatures || exit; \
 	done
+
+# Rebuilds the shipped lifter: four minutes on an H100. MOTION holds an .npz for each CMU performer (docs/predict.md).
+MOTION ?= ../shared/data/cmu
+shipped-lifter: install
+	$(BIN)/python -m pipeline.prediction.rebuild $(MOTION)
 
 # pip cannot resolve these as ordinary dependencies. Several ask for opencv-python, which would overwrite the headless
 # build; mmpose asks for chumpy, which no longer installs; and xtcocotools' wheel fails under NumPy 2.

@@ -1,6 +1,6 @@
 """Whether `quick` orders inputs as training to convergence does.
 
-    python -m benchmarks.quick CMU_WORKSPACE [--steps 300,1000] [--reference-steps 10000] [--reference-seeds 3]
+    python -m benchmarks.quick CMU_WORKSPACE [--steps 300,1000] [--reference-steps 10000,20000]
 
 The workspace is `prepare studio --motion` of the CMU motion. It gains three inputs with the same 2D error, of
 different kinds, and their `average` and `concatenate`. Two inputs differ if all seeds of one beat all of the other.
@@ -15,23 +15,26 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import torch
 
 import lifters
 from benchmarks.timing import seconds
 from pipeline.lifting.data import training_set
 from pipeline.lifting.plan import LiftOptions
-from pipeline.lifting.scoring import score as predict_and_measure
+from pipeline.lifting.scoring import score as measure
 from pipeline.stages.importing import import_keypoints
 from pipeline.stages.lift import lift
 from pipeline.stages.merging import merge
 from pipeline.workspace import Workspace
+from posecore import acceleration
 from posecore.devices import choose_device
 from posecore.skeletons import H36M
-from posecore.training import train
+from posecore.training import Trainer
 from results.scores import score
 
 LIFTER = "poseformerv2-mini"
 KINDS, MERGES = ("offset", "jitter", "swaps"), ("average", "concatenate")
+INPUTS = [*KINDS, *MERGES]
 LEGS, ARMS = [1, 2, 3, 4, 5, 6], [11, 12, 13, 14, 15, 16]
 
 
@@ -70,23 +73,37 @@ def mpjpe(errors, dataset):
     return score(errors, [each.action for each in tested], [each.frames for each in tested])[0]["mpjpe"]
 
 
-def from_scratch(input_, steps, seeds):
+def from_scratch(workspace, steps, seeds):
     """The paper's settings, with a cosine that ends at zero in place of its 200 epochs of slow decay."""
     paper, device = lifters.LIFTERS[LIFTER].recipes["paper"].each_input, choose_device()
-    schedule = replace(paper, steps=steps, learning_rate=3e-3, epoch_decay=None, warmup=0.02, clip_norm=1.0)
-    networks = [lifters.create(LIFTER, 2 * input_.members, seed=seed) for seed in range(seeds)]
-    data = training_set(input_, networks[0], device)
-    for seed, network in enumerate(networks):
-        train(network, data, schedule, seed)
-    return [mpjpe(predict_and_measure(each, input_, lambda _: None)[1], input_.dataset) for each in networks]
+    schedule = replace(paper, steps=steps, batch_size=512, learning_rate=3e-3, epoch_decay=None, warmup=0.02)
+    trainers = {}
+    for input_ in map(workspace.fresh_input, INPUTS):
+        networks = [lifters.create(LIFTER, 2 * input_.members, seed=seed) for seed in range(seeds)]
+        data = training_set(input_, networks[0], device)
+        trainers[input_] = [Trainer(network, data, schedule, seed) for seed, network in enumerate(networks)]
+    # One miniature leaves a GPU nearly idle, so all take turns, each with a stream and a cuBLAS workspace of its own.
+    turns = [(each, torch.Stream(device)) for group in trainers.values() for each in group]
+    for step in range(steps):
+        for trainer, stream in turns:
+            if step == 0:
+                acceleration._recording_stream.cache_clear()
+            with stream if step and device.type == "cuda" else contextlib.nullcontext():
+                trainer.step()
+        if step in (0, steps - 1) and device.type == "cuda":
+            torch.cuda.synchronize()
+    return {
+        input_.name: [mpjpe(measure(each.network, input_, lambda _: None)[1], input_.dataset) for each in group]
+        for input_, group in trainers.items()
+    }
 
 
 def quick(workspace, steps):
-    options = LiftOptions([LIFTER], [*KINDS, *MERGES], steps=steps, device=str(choose_device()))
+    options = LiftOptions([LIFTER], INPUTS, steps=steps, device=str(choose_device()))
     with contextlib.redirect_stdout(io.StringIO()):
         taken = seconds(lambda: lift(workspace, options))
     runs = [(run.record.input, mpjpe(run.errors(), workspace.dataset)) for run in workspace.runs()]
-    return {name: [error for each, error in runs if each == name] for name in (*KINDS, *MERGES)}, taken
+    return {name: [error for each, error in runs if each == name] for name in INPUTS}, taken
 
 
 def show(label, errors):
@@ -98,15 +115,12 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("workspace", type=Workspace)
     parser.add_argument("--steps", default="", help="lengths of `quick` to try in place of its own")
-    parser.add_argument("--reference-steps", type=int, default=10_000)
-    parser.add_argument("--reference-seeds", type=int, default=3)
+    parser.add_argument("--reference-steps", default="20000", help="several show the convergence; the last counts")
     options = parser.parse_args()
     add_inputs(options.workspace)
-    reference = {}
-    for name in (*KINDS, *MERGES):
-        input_ = options.workspace.fresh_input(name)
-        reference[name] = from_scratch(input_, options.reference_steps, options.reference_seeds)
-        show("from scratch", {name: reference[name]})
+    for steps in map(int, options.reference_steps.split(",")):
+        reference = from_scratch(options.workspace, steps, seeds=3)
+        show(f"from scratch, {steps} steps", reference)
     ordered = [(a, b) for a, b in itertools.permutations(reference, 2) if max(reference[a]) < min(reference[b])]
     for steps in options.steps.split(","):
         errors, taken = quick(options.workspace, int(steps) if steps else None)

@@ -68,7 +68,7 @@ class _ChannelAggregation(nn.Module):
     def forward(self, normed: Tensor) -> Tensor:
         hidden = gelu(self.dwconv(self.fc1(normed)))
         # hidden + contrast * (hidden - common), in one pass over the network's widest maps.
-        return self.fc2(hidden.lerp(gelu(self.decompose(hidden)), -self.contrast))
+        return self.fc2(hidden.lerp(gelu(self.decompose(hidden)), -self.contrast.type_as(hidden)))
 
 
 class _Block(nn.Module):

@@ -1,20 +1,22 @@
 """Running a pose network on crops, by the fastest means that the device has."""
 
+import copy
 import sys
 import threading
 import warnings
 from abc import ABC, abstractmethod
-from functools import cached_property, partial
+from functools import cached_property
 from importlib.metadata import version
+from importlib.util import find_spec
 from types import ModuleType
 from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from estimators.network import PoseNetwork
-from posecore.acceleration import Replay, can_compile, in_half_precision, is_miniature
+from posecore.acceleration import Replay, accelerated, can_compile, is_miniature
 from posecore.devices import full_precision
 
 _CPU_BATCH_PIXELS = 4 * 256 * 192
@@ -104,28 +106,32 @@ class Cuda(Runtime):
         super().__init__(network)
         self._device, self._lock = device, threading.Lock()
         self.batch_size = 64 if torch.cuda.get_device_properties(device).total_memory > 12 * 2**30 else 16
-        self.half_blocks = network.half_precision_blocks(device)
-        self.arithmetic = "float16 products in the backbone" if self.half_blocks else "float32"
+        self._half = network.uses_half_precision(device)
+        self._fast = _with_half_weights(network) if self._half else network
+        self.arithmetic = "float16 products in the backbone" if self._half else "float32"
         self._compiles = False
         self._replays: dict[int, Replay] = {}
 
     def expect_long_job(self) -> None:
         self._compiles = self.network.gains_from_compiling and can_compile()
 
-    def _forward(self, batch: Tensor, compiled: bool) -> Tensor:
-        with in_half_precision(self.half_blocks, torch.float16, compiled):
-            return self.network(batch).contiguous()
+    def _forward(
+        self,
+        batch: Tensor,
+    ) -> Tensor:
+        compiled = self._compiles and len(batch) == self.batch_size  # Compiling is too slow for every size.
+        with accelerated(self._fast.heavy_blocks(), self._half, compiled):
+            return self._fast(batch).contiguous()
 
     def __call__(self, crops: np.ndarray) -> np.ndarray:
-        # Few sizes mean few recordings. Compiling is too slow for more than one.
-        size = self.batch_size if self._compiles else 1 << (len(crops) - 1).bit_length()
+        size = 1 << (len(crops) - 1).bit_length()  # Few sizes mean few recordings.
         padded = torch.empty((size, *crops.shape[1:]), dtype=torch.uint8, pin_memory=True).numpy()
         padded[: len(crops)], padded[len(crops) :] = crops, 0
         with self._lock, torch.inference_mode(), torch.cuda.device(self._device):
             batch = self.network.normalise(padded)
             if size not in self._replays:
                 with full_precision():
-                    self._replays[size] = Replay(partial(self._forward, compiled=self._compiles), batch)
+                    self._replays[size] = Replay(self._forward, batch)
             output = self._replays[size](batch)[: len(crops)].to("cpu", non_blocking=True)
             arrived = torch.cuda.current_stream().record_event(torch.cuda.Event(blocking=True))
         arrived.synchronize()
@@ -135,9 +141,17 @@ class Cuda(Runtime):
             return Plain(self.network)(crops)
 
 
+def _with_half_weights(network: PoseNetwork) -> PoseNetwork:
+    """A copy whose heavy products need not round their weights again for each batch."""
+    products = (nn.Linear, nn.Conv2d, nn.ConvTranspose2d)
+    layers = [layer for block in network.heavy_blocks() for layer in block.modules() if isinstance(layer, products)]
+    halved = {id(each): nn.Parameter(each.half(), False) for layer in layers for each in layer.parameters()}
+    return copy.deepcopy(network, {id(each): each for each in network.parameters()} | halved)
+
+
 def fastest_runtime(network: PoseNetwork, device: torch.device, crops_per_box: int) -> Runtime:
     if device.type == "cuda":
         return Cuda(network, device)
-    if device.type == "cpu" and not is_miniature(network):
+    if device.type == "cpu" and not is_miniature(network) and find_spec("openvino"):
         return OpenVINO(network, crops_per_box)
     return Plain(network)

@@ -66,7 +66,8 @@ class ViTPose(PoseNetwork):
         return self.head(tokens.transpose(1, 2).unflatten(2, patches.shape[2:]))
 
     def heavy_blocks(self) -> list[nn.Module]:
-        return [*self.blocks, *([self.head.deconv_layers] if isinstance(self.head, DeconvolutionHead) else [])]
+        upsampling = [self.head.deconv_layers] if isinstance(self.head, DeconvolutionHead) else []
+        return [self.embed_patches, *self.blocks, *upsampling]
 
     @classmethod
     def read_published(cls, checkpoint: Checkpoint, framing: Framing) -> tuple[StateDict, dict[str, Any]]:

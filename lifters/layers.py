@@ -4,7 +4,27 @@ from collections.abc import Callable
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import scaled_dot_product_attention
 from torch.utils.checkpoint import checkpoint
+
+_FEW_TOKENS = 32
+
+
+class Attention(nn.Module):
+    """Self-attention over (batch, tokens, width)."""
+
+    def __init__(self, width: int, heads: int, qkv_bias: bool = False) -> None:
+        super().__init__()
+        self.heads = heads
+        self.qkv, self.proj = nn.Linear(width, 3 * width, qkv_bias), nn.Linear(width, width)
+
+    def forward(self, tokens: Tensor) -> Tensor:
+        query, key, value = self.qkv(tokens).unflatten(-1, (3, self.heads, -1)).permute(2, 0, 3, 1, 4).unbind()
+        if tokens.is_cpu or tokens.shape[1] > _FEW_TOKENS:
+            mixed = scaled_dot_product_attention(query, key, value)
+        else:  # A GPU's fused attention works in tiles of 128 tokens, which 17 joints leave almost empty.
+            mixed = (query * query.shape[-1] ** -0.5 @ key.mT).softmax(-1) @ value
+        return self.proj(mixed.transpose(1, 2).flatten(2))
 
 
 class Dropout(nn.Dropout):

@@ -1,11 +1,11 @@
 """MotionAGFormer (Mehraban et al., 2024): attention and graph convolutions side by side, over joints and frames."""
 
 import torch
-from timm.layers import Attention, Mlp
+from timm.layers import Mlp
 from torch import Tensor, nn
 from torch.nn.functional import gelu, linear
 
-from lifters.layers import recomputed
+from lifters.layers import Attention, recomputed
 from lifters.network import JOINTS, Conventions, Lifter, published
 from posecore import metrics
 from posecore.checkpoints import Checkpoint, StateDict, translate

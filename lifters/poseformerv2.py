@@ -3,9 +3,10 @@
 from functools import cache
 
 import torch
-from timm.layers import Attention, Mlp
+from timm.layers import Mlp
 from torch import Tensor, nn
 
+from lifters.layers import Attention
 from lifters.network import JOINTS, Lifter
 
 

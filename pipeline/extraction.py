@@ -20,6 +20,7 @@ from pipeline.workspace.dataset import Sequence
 from pipeline.workspace.inputs import Input
 from pipeline.workspace.speed import Speed, write_speed
 from pipeline.workspace.storage import file_name
+from posecore.devices import keep_freed_memory
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,7 @@ def extract_sequence(
             times.append(time.perf_counter())
         return batch, np.diff(times).tolist()
 
+    keep_freed_memory()
     seconds, began = np.zeros(len(running)), time.perf_counter()
     with ExitStack() as stack:
         paths = [previews / file_name(job.input.name) / f"{file_name(sequence.name)}.mp4" for job in jobs if previews]

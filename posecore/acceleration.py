@@ -23,11 +23,11 @@ def is_miniature(network: nn.Module) -> bool:
 
 
 def allows_half_precision(device: torch.device) -> bool:
-    """On GPUs with bfloat16 units, unless the user forbids it."""
+    """On GPUs with tensor cores, unless the user forbids it."""
     asked = os.environ.get(PRECISION_VARIABLE) or "mixed"
     if asked not in ("mixed", "float32"):
         raise UserError(f"{PRECISION_VARIABLE} is '{asked}'. Set it to mixed or float32.")
-    return asked == "mixed" and device.type == "cuda" and torch.cuda.get_device_capability(device) >= (8, 0)
+    return asked == "mixed" and device.type == "cuda" and torch.cuda.get_device_capability(device) >= (7, 0)
 
 
 def can_compile() -> bool:
@@ -42,15 +42,18 @@ def _compiled(forward: Callable[..., Tensor]) -> Callable[..., Tensor]:
 
 
 @contextmanager
-def in_half_precision(blocks: Iterable[nn.Module], dtype: torch.dtype, compiled: bool = False) -> Iterator[None]:
-    """Run the products within `blocks` in `dtype`. Weights, and all that passes between the blocks, stay float32."""
+def accelerated(blocks: Iterable[nn.Module], half: bool, compiled: bool = False) -> Iterator[None]:
+    """With `half`, run the products within `blocks` in float16. All that passes between them stays float32.
+
+    Not bfloat16: training in it cost PoseFormerV2 0.2 mm.
+    """
 
     def run(block: nn.Module, values: Tensor, *others: Any) -> Tensor:
         forward = _compiled(type(block).forward) if compiled else type(block).forward
-        with torch.autocast(values.device.type, dtype, cache_enabled=False):
+        with torch.autocast(values.device.type, torch.float16, enabled=half, cache_enabled=False):
             return forward(block, values, *others).float()
 
-    patched = list(blocks)
+    patched = list(blocks) if half or compiled else []
     for block in patched:
         block.forward = partial(run, block)
     try:

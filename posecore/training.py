@@ -12,7 +12,7 @@ import torch
 import torch.utils.deterministic
 from torch import Tensor, nn
 
-from posecore.acceleration import Replay, allows_half_precision, can_compile, in_half_precision, is_miniature
+from posecore.acceleration import Replay, accelerated, allows_half_precision, can_compile, is_miniature
 from posecore.checkpoints import StateDict, read_checkpoint, save_tensors
 from posecore.devices import keep_freed_memory
 from posecore.schedule import Schedule
@@ -33,12 +33,12 @@ class Trainable(nn.Module):
         """The parts that hold most of the arithmetic, and that neither read nor give coordinates."""
         return []
 
-    def half_precision_blocks(self, device: torch.device) -> list[nn.Module]:
-        return self.heavy_blocks() if allows_half_precision(device) and not is_miniature(self) else []
+    def uses_half_precision(self, device: torch.device) -> bool:
+        return allows_half_precision(device) and bool(self.heavy_blocks()) and not is_miniature(self)
 
     def training_arithmetic(self, device: torch.device) -> str:
         """For the provenance."""
-        return "bfloat16 products in the blocks while training" if self.half_precision_blocks(device) else "float32"
+        return "float16 products in the blocks while training" if self.uses_half_precision(device) else "float32"
 
     def loss(self, inputs: Tensor, targets: Tensor, /) -> Tensor:
         raise NotImplementedError
@@ -140,10 +140,13 @@ class Trainer:
         self._optimizer = torch.optim.AdamW(
             network.parameters(), weight_decay=schedule.weight_decay, amsgrad=schedule.amsgrad, fused=True
         )
-        self._half_blocks = network.half_precision_blocks(data.device)
-        self._compiles = self.steps >= _STEPS_WORTH_COMPILING and can_compile()
+        self._half = network.uses_half_precision(data.device)
+        self._scaler = torch.GradScaler(init_scale=1024, growth_interval=200, enabled=self._half)
+        is_long = self.steps >= _STEPS_WORTH_COMPILING * (5 if is_miniature(network) else 1)
+        on_gpu = data.device.type == "cuda"
+        self._compiles = on_gpu and network.replayable and is_long and can_compile()
         # A recording would hold on to the batch norms' first momentum.
-        self._replays = data.device.type == "cuda" and network.replayable and not schedule.final_batch_norm_momentum
+        self._replays = on_gpu and network.replayable and not schedule.final_batch_norm_momentum
         self._recorded: tuple[int, Replay] | None = None
         keep_freed_memory()
 
@@ -159,7 +162,11 @@ class Trainer:
             samples = torch.cat([samples, self._order(epoch + 1)[: self._batch - len(samples)]])
         backward = self._recording(samples) if self._replays and self.data.replayable else self._backward
         self._loss_sum += backward(samples)
-        self._optimizer.step()
+        if schedule.clip_norm:
+            self._scaler.unscale_(self._optimizer)
+            nn.utils.clip_grad_norm_(self.network.parameters(), schedule.clip_norm, foreach=True)
+        self._scaler.step(self._optimizer)
+        self._scaler.update()
         self.done += 1
         if self.at_curve_point():
             mean = self._loss_sum.item() / (step % self._curve_interval + 1)
@@ -170,11 +177,9 @@ class Trainer:
     def _backward(self, samples: Tensor) -> Tensor:
         """Set the gradients, and return the loss."""
         self._optimizer.zero_grad()
-        with in_half_precision(self._half_blocks, torch.bfloat16, self._compiles):
+        with accelerated(self.network.heavy_blocks(), self._half, self._compiles):
             loss = self.network.loss(*self.data.batch(samples // 2, samples % 2 == 1, self.schedule.noise))
-        loss.backward()
-        if self.schedule.clip_norm:
-            nn.utils.clip_grad_norm_(self.network.parameters(), self.schedule.clip_norm, foreach=True)
+        self._scaler.scale(loss).backward()
         return loss.detach()
 
     def _recording(self, samples: Tensor) -> Replay:
@@ -221,6 +226,8 @@ class Trainer:
             "curve": torch.from_numpy(np.array(self.curve, np.float64)),
             "random": torch.cuda.get_rng_state(device) if device.type == "cuda" else torch.get_rng_state(),
         }
+        if scaling := self._scaler.state_dict():
+            state["scaling"] = torch.tensor([scaling["scale"], scaling["_growth_tracker"]])
         return {key: value.clone() for key, value in state.items()}
 
     def restore(self, state: StateDict) -> None:
@@ -234,10 +241,18 @@ class Trainer:
                     moments.setdefault(int(index), {})[name] = value.clone()
         self.network.load_state_dict(weights)
         self._optimizer.load_state_dict(self._optimizer.state_dict() | {"state": moments})
+        if self._half and "scaling" in state:
+            scale, good_steps = state["scaling"].tolist()
+            self._scaler.load_state_dict(
+                self._scaler.state_dict() | {"scale": scale, "_growth_tracker": int(good_steps)}
+            )
         self.done = int(state["done"])
         self._loss_sum.copy_(state["loss_sum"])
         self.curve = [CurvePoint(int(stage), int(step), *rest) for stage, step, *rest in state["curve"].tolist()]
-        if self.data.device.type == "cuda":
+        on_gpu = self.data.device.type == "cuda"
+        if on_gpu == (len(state["random"]) == len(torch.get_rng_state())):
+            return  # It was begun on the other kind of device, whose generator's state means nothing here.
+        if on_gpu:
             torch.cuda.set_rng_state(state["random"], self.data.device)
         else:
             torch.set_rng_state(state["random"])

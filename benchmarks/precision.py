@@ -1,0 +1,67 @@
+"""What a GPU's half precision changes in MPJPE.
+
+    python -m benchmarks.precision extraction STUDIO_WORKSPACE
+    python -m benchmarks.precision training CMU_WORKSPACE
+
+Extraction: the miniatures are the only trained estimators at hand, so they are made to run as the large ones do. One
+lifter, trained on the float32 keypoints, then scores both. Training: each seed is trained in both precisions.
+"""
+
+import contextlib
+import io
+import os
+import sys
+from dataclasses import replace
+from unittest import mock
+
+import numpy as np
+import torch
+
+import lifters
+from benchmarks.quick import mpjpe
+from pipeline.lifting.data import training_set
+from pipeline.lifting.scoring import score
+from pipeline.stages.demo import ESTIMATORS
+from pipeline.stages.extract import ExtractOptions, extract
+from pipeline.workspace import Workspace
+from posecore.acceleration import PRECISION_VARIABLE
+from posecore.training import train
+
+PRECISIONS, GPU = ("float32", "mixed"), torch.device("cuda")
+TRAININGS = {"poseformerv2": 1900, "motionagformer-xs": 1000}
+"""Steps: under the length that is compiled, so that only the precision differs."""
+
+
+def trained(name, input_, steps, seed=0):
+    lifter, quick = lifters.create(name, seed=seed), lifters.LIFTERS[name].recipes["quick"]
+    train(lifter, training_set(input_, lifter, GPU), replace(quick.base, steps=steps, noise=0), seed)
+    return lifter
+
+
+def error(lifter, input_):
+    return mpjpe(score(lifter, input_, lambda _: None)[1], input_.dataset)
+
+
+def extraction(workspace):
+    for precision in PRECISIONS:
+        os.environ[PRECISION_VARIABLE] = precision
+        with mock.patch("posecore.acceleration._MINIATURE_PARAMETERS", 0), contextlib.redirect_stdout(io.StringIO()):
+            extract(workspace, ExtractOptions(ESTIMATORS, names=[f"{name}-{precision}" for name in ESTIMATORS]))
+    for name in ESTIMATORS:
+        exact, half = (workspace.fresh_input(f"{name}-{precision}") for precision in PRECISIONS)
+        moved = np.concatenate([exact.read(each) - half.read(each) for each in workspace.dataset.sequences])
+        lifter, pixels = trained("jointformer-mini", exact, 1000), np.linalg.norm(moved[..., :2], axis=-1).mean()
+        print(f"{name}: moved {pixels:.4f} px; {error(lifter, exact):.3f} mm, then {error(lifter, half):.3f} mm")
+
+
+def training(workspace):
+    truth = workspace.fresh_input("gt")
+    for name, steps in TRAININGS.items():
+        for precision in PRECISIONS:
+            os.environ[PRECISION_VARIABLE] = precision
+            errors = [error(trained(name, truth, steps, seed), truth) for seed in range(3)]
+            print(f"{name}, {steps} steps, {precision}: {', '.join(f'{each:.2f}' for each in errors)} mm", flush=True)
+
+
+if __name__ == "__main__":
+    {"extraction": extraction, "training": training}[sys.argv[1]](Workspace(sys.argv[2]))
