@@ -20,7 +20,9 @@ def say(text: str) -> None:
 
 
 def complain(text: str) -> None:
-    _errors.print(text, style="red", soft_wrap=True)
+    # Only the console that draws a progress bar can print above it.
+    console = _out if _out.is_terminal and _errors.is_terminal else _errors
+    console.print(text, style="red", soft_wrap=True)
 
 
 def show_table(header: Sequence[str], rows: Iterable[Sequence[str]], numbers_from: int | None = None) -> None:
