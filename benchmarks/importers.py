@@ -1,6 +1,6 @@
 """Each importer beside the library that only reads its file, and the whole import at two sizes.
 
-    python -m benchmarks.importers [--frames 3000] [--only openpose,alphapose]
+    python -m benchmarks.importers [--frames 2000] [--only openpose,alphapose]
 
 The files are synthetic: one video with the subject and, where the format allows, a bystander. Times are CPU times.
 """
@@ -100,7 +100,7 @@ def measure(tool, folder, studies):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--frames", type=int, default=3000, help="the smaller size; the larger is ten times that")
+    parser.add_argument("--frames", type=int, default=2000, help="the smaller size; the larger is ten times that")
     parser.add_argument("--only", help=", ".join(tool.name for tool in TOOLS))
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:

@@ -169,6 +169,15 @@ class Sample:
             )
 
 
+def is_elsewhere(keypoints: np.ndarray, skeleton: Skeleton, truth: np.ndarray) -> bool:
+    """Whether a sequence's keypoints are absent, or typically a quarter of the person's size from the ground truth."""
+    step = max(1, len(truth) // 50)
+    limbs = truth[::step, _LIMBS]
+    size = boxes.sizes(boxes.bounds(limbs)).max(axis=1).clip(1)[:, None, None]
+    error = _limb_error(keypoints[::step, :, :2] / size, limbs / size, skeleton)
+    return error > 0.25 if np.isfinite(error) else bool(np.isnan(keypoints).all())
+
+
 def first_number(clip: Clip, unless_known: int | None) -> int:
     return (unless_known or 0) if clip.first is None else clip.first
 

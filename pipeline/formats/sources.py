@@ -101,6 +101,8 @@ def choose_skeleton(path: Path, clips: Iterable[Clip], name: str | None) -> Skel
     skeleton = SKELETONS[name] if name else declared
     if skeleton is None:
         raise UserError(f"{path} does not say which joint is which. Give --skeleton; {choices}.")
+    if declared and len(declared) != joints:
+        raise UserError(f"{path} has {joints} joints, but describes {len(declared)}. Correct its metadata.")
     if declared and joints < len(LIMB_JOINTS):
         skeleton = declared  # No other name can help.
     if declared and any(ours != theirs for ours, theirs in _limb_places(skeleton, declared)):

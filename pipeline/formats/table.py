@@ -14,7 +14,7 @@ from pipeline.formats.prediction import Prediction
 from pipeline.formats.spreadsheets import SUFFIXES, Sheet
 from pipeline.workspace.dataset import Sequence
 from pipeline.workspace.inputs import Input
-from posecore.errors import UserError, reading
+from posecore.errors import UserError, listing, reading
 from posecore.files import whole_file
 from posecore.joint_names import skeleton_with
 from posecore.skeletons import H36M, Skeleton
@@ -50,7 +50,7 @@ def _parse(path: Path) -> dict[str, Clip]:
 
 
 def _joint_columns(path: Path, headings: list[str]) -> tuple[list[str], list[int]]:
-    """The joints' names, and the columns of their x, y and, if all have one, their score."""
+    """The joints' names, and the columns of their x, y and, if they have one, their score."""
     joints: dict[str, dict[str, int]] = defaultdict(dict)
     for index, match in enumerate(map(_HEADING.fullmatch, headings)):
         if match:
@@ -60,9 +60,9 @@ def _joint_columns(path: Path, headings: list[str]) -> tuple[list[str], list[int
     points = {name: columns for name, columns in joints.items() if "x" in columns or "y" in columns}
     if any("z" in columns for columns in points.values()):
         raise UserError(f"{path} holds 3D points. Give 2D keypoints in pixels, without columns for z.")
-    if halves := [name for name, columns in points.items() if not {"x", "y"} <= columns.keys()]:
-        raise UserError(f"{path} has only one of {halves[0]}_x and {halves[0]}_y. Add the other.")
-    channels = ("x", "y", "score")[: 2 + all("score" in columns for columns in points.values())]
+    channels = ("x", "y", "score")[: 2 + any("score" in columns for columns in points.values())]
+    if lacking := [f"{name}_{each}" for name, columns in points.items() for each in channels if each not in columns]:
+        raise UserError(f"{path} has no column {listing(lacking)}. Give every point the same columns.")
     return list(points), [columns[channel] for columns in points.values() for channel in channels]
 
 

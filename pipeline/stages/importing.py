@@ -8,7 +8,15 @@ import numpy as np
 
 from pipeline.console import count, progress_bar, say
 from pipeline.formats.clips import Clip
-from pipeline.formats.fitting import SWAPS, Sample, first_number, in_pixels_of, subject_keypoints, swapped_order
+from pipeline.formats.fitting import (
+    SWAPS,
+    Sample,
+    first_number,
+    in_pixels_of,
+    is_elsewhere,
+    subject_keypoints,
+    swapped_order,
+)
 from pipeline.formats.keypoints import Detections, KeypointFormat
 from pipeline.formats.matching import match_sequences
 from pipeline.formats.sources import check_first_frame, check_pixels, choose_skeleton, find_format, open_clips
@@ -45,9 +53,10 @@ def import_keypoints(
     sample = Sample(path, dataset, clips)
     first = sample.first_frame(skeleton)
     sample.check_layout(skeleton, first, swap)
-    remarks = _remarks(dataset, clips, first)
+    remarks = _frame_remarks(dataset, clips, first)
     del sample  # So that each clip's memory is freed once it is used.
     keypoints = _subjects(path, clips, first, skeleton, dataset, swap)
+    remarks += _misfits(dataset, keypoints, skeleton)
     settings = {"skeleton": skeleton.name, "content": digest(*keypoints)}
     if skeleton not in SKELETONS:
         settings["joints"] = digest(skeleton.joints)
@@ -99,7 +108,7 @@ def _checked(clip: Clip, sequence: Sequence, first_frame: int | None) -> Clip:
     return in_pixels_of(clip, sequence)
 
 
-def _remarks(dataset: Dataset, clips: list[Clip], first: int | None) -> list[str]:
+def _frame_remarks(dataset: Dataset, clips: list[Clip], first: int | None) -> list[str]:
     remarks = []
     if first is not None:
         remarks.append(
@@ -114,6 +123,14 @@ def _remarks(dataset: Dataset, clips: list[Clip], first: int | None) -> list[str
     if shortfalls:
         remarks.append(f"The keypoints end early in {listing(shortfalls)}. Those frames count as not found.")
     return remarks
+
+
+def _misfits(dataset: Dataset, keypoints: list[np.ndarray], skeleton: Skeleton) -> list[str]:
+    """A mean over all sequences would hide the few whose files are mixed up."""
+    pairs = zip(dataset.sequences, keypoints, strict=True)
+    names = [each.name for each, array in pairs if is_elsewhere(array, skeleton, dataset.labelled_pixels(each))]
+    advice = "Check the files' names, the order of the cameras and the size of the picture."
+    return [f"The subject is absent or far from the ground truth in {listing(names)}. {advice}"] if names else []
 
 
 def _subjects(

@@ -300,6 +300,13 @@ def test_scores_of_any_scale_are_kept_and_none_wins_a_merge_by_it(h36m):
         np.testing.assert_allclose(keypoints[..., :2], truth, atol=1e-2)
 
 
+def test_sequences_that_are_mixed_up_or_empty_are_named(h36m):
+    def make(truth, sequence):
+        return truth + {"S9/Walking/55011271": 200, "S5/Walking 1/54138969": np.nan}.get(sequence.name, 10)
+
+    assert "far from the ground truth in S5/Walking 1/54138969, S9/Walking/55011271. " in add_input(h36m, "a", make)
+
+
 def test_a_skeleton_of_another_size_or_against_the_files_word_is_refused(lab):
     folder = write_files(lab, tools.Tool(tools.alphapose, ""), lambda truth: truth)
     message = lab.refuses("import", folder, "--name", "a", "--skeleton", HALPE_26.name)
