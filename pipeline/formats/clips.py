@@ -76,7 +76,7 @@ class Clip:
         if array.ndim == 4:
             numbers = numbers.repeat(array.shape[1])
         points = array.reshape(len(numbers), *array.shape[-2:])
-        usual = {"first": 0, "numbered": False, "follows_subject": array.ndim == 3}
+        usual: dict[str, Any] = {"first": 0, "numbered": False, "follows_subject": array.ndim == 3}
         return cls(source, points, numbers, range(len(array)), **(usual | facts))
 
     @classmethod

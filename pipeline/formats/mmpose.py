@@ -56,7 +56,7 @@ def _skeleton(content: Any) -> Skeleton | None:
 def _parse(path: Path) -> dict[str, Clip]:
     with opened_json(path, _KIND) as content:
         entries = _entries(content)
-        frames = entries if _is_video(entries) else [{"frame_id": 0, "instances": entries}]
+        frames: list[Any] = entries if _is_video(entries) else [{"frame_id": 0, "instances": entries}]
         ids, people = [frame["frame_id"] for frame in frames], [frame["instances"] for frame in frames]
         # The demo scripts, which write a dictionary, count from 1. The inferencer writes a list, and counts from 0.
         first = int(isinstance(content, dict) and min(ids) > 0)

@@ -41,7 +41,8 @@ def read_clip(
 ) -> People:
     """Read one video's keypoints from a file or folder. Among several, `clip_name` is a part of its name."""
     clips = open_clips(path, find_format(path, format_name))
-    names = [clip_name] if clip_name in clips else [name for name in clips if (clip_name or "").lower() in name.lower()]
+    wanted = clip_name or ""
+    names = [wanted] if wanted in clips else [name for name in clips if wanted.lower() in name.lower()]
     if len(names) != 1:
         raise UserError(f"{path} holds {len(clips)} videos. Choose one with --clip: {listing(names or clips)}.")
     clip = clips[names[0]]()

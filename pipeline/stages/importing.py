@@ -43,7 +43,7 @@ def import_keypoints(
 ) -> None:
     """Store the subject's keypoints as the input `name`. The same keypoints under the same name change nothing."""
     dataset = workspace.fresh_dataset()
-    if swap not in (None, *SWAPS):
+    if swap is not None and swap not in SWAPS:
         raise unknown_name("--swap", swap, SWAPS)
     file_format = find_format(path, format_name)
     workspace.check_name(name, "imported")
