@@ -60,7 +60,7 @@ def _origin(summary: str, provenance: Provenance) -> str:
     return "; ".join([summary, *(stamp.label for stamp in provenance.files.values() if stamp.label not in summary)])
 
 
-def _listed(values: Iterable[int] | Iterable[str]) -> str:
+def _listed(values: Iterable[int | str]) -> str:
     return ", ".join(map(str, sorted(set(values))))
 
 

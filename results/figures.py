@@ -4,6 +4,7 @@ import io
 import textwrap
 import warnings
 from collections.abc import Iterator
+from typing import Any
 
 import matplotlib
 import numpy as np
@@ -19,7 +20,7 @@ from results.verdict import Verdicts
 
 _WIDTH = 7.0
 """In inches: a page's two columns."""
-_SETTINGS = {
+_SETTINGS: dict[Any, object] = {
     "text.parse_math": False,  # Names stay text.
     "pdf.fonttype": 42,  # Publishers refuse Type 3 fonts.
     "font.size": 8,
