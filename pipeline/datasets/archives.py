@@ -3,8 +3,8 @@
 import re
 import shutil
 import tarfile
-import tempfile
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
 from pipeline.console import progress_bar
@@ -56,13 +56,19 @@ def unpack(archive: Path, store: Path, wanted: re.Pattern[str]) -> Path:
         folder = store / f"{file_name(archive.name.partition('.')[0].lower())}-{_identity(archive)}"
     if folder.is_dir():
         return folder
-    store.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(".partial", ".", store) as scratch:
-        (filled := Path(scratch) / "files").mkdir()
-        _extract(archive, filled, wanted)
-        if not folder.is_dir():  # Another command may have been quicker.
-            filled.rename(folder)
-    return folder
+    scratch = store / f".{folder.name}.partial"
+    created = [each for each in (store, *store.parents) if not each.exists()]
+    shutil.rmtree(scratch, ignore_errors=True)  # What a killed command left.
+    scratch.mkdir(parents=True)
+    try:
+        _extract(archive, scratch, wanted)
+    except BaseException:
+        shutil.rmtree(scratch)
+        with suppress(OSError):
+            for each in created:
+                each.rmdir()
+        raise
+    return scratch.rename(folder)
 
 
 def _identity(archive: Path) -> str:

@@ -129,6 +129,8 @@ def _read_splits(path: Path) -> list[_Clip]:
     with reading(path, "ASPset-510's splits.csv (subject, clip, split, camera)", TEXT_LIMIT):
         lines = re.sub(r"[;\t]", ",", path.read_text(encoding="utf-8-sig").lower()).splitlines()
         rows = [cells for row in csv.reader(lines) if (cells := [cell.strip() for cell in row if cell.strip()])]
+        for cells in (cells for cells in rows if len(cells) != len(_Clip._fields)):
+            raise UserError(f"{path}: {cells} is not a subject, clip, split and camera. Restore the original file.")
         clips = TypeAdapter(list[_Clip]).validate_python(rows)
     for clip in clips:
         if not re.fullmatch(r"\w{4}", clip.subject, re.ASCII) or not re.fullmatch(r"\d{4}", clip.number):

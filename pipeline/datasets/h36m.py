@@ -31,9 +31,8 @@ _JOINTS_OF_32 = [0, 1, 2, 3, 6, 7, 8, 12, 13, 14, 15, 17, 18, 19, 25, 26, 27]
 _TAKES_A_SUBJECT, _CAMERAS = 30, 4
 _CORRUPT_TAKE = ("S11", "Directions")
 _DISPLACED_TAKES = {("S9", "Greeting"), ("S9", "SittingDown 1"), ("S9", "Waiting 1")}
-_MEMBER = re.compile(
-    r"(?<![^/])(?P<subject>S\d+)/(MyPoseFeatures/D3_Positions/\w[\w ]*\.cdf|Videos/\w[\w ]*\.\d+\.mp4)$", re.IGNORECASE
-)
+_FOLDER = re.compile(r"(?<![^/])(?P<subject>S\d+)/(MyPoseFeatures/D3_Positions|(?P<videos>Videos))/", re.IGNORECASE)
+_MEMBER = re.compile(_FOLDER.pattern + r"[a-z][\w ]*\.(cdf|\d+\.mp4)$", re.IGNORECASE)
 _HOW_TO_GET = (
     "Human3.6M needs each subject's D3 Positions and, for `extract`, its Videos (Poses_D3_Positions_S1.tgz, "
     f"Videos_S1.tgz and so on, for {', '.join(SPLITS)}), packed or unpacked, or else VideoPose3D's {FILE_NAME}. "
@@ -134,9 +133,9 @@ def _find(task: Task, subjects: list[str], draft: Draft) -> _Download:
     download = _Download()
     download.look_in(task.path)
     for archive in archives_in(task.path, 2):
-        first = _MEMBER.search(first_file(archive))
+        first = _FOLDER.search(first_file(archive))
         if first and archive != task.path:
-            subject, of_videos = first["subject"].upper(), first[0].lower().endswith("mp4")
+            subject, of_videos = first["subject"].upper(), bool(first["videos"])
             is_of_one_subject = re.search(rf"{subject}(?!\d)", f"{archive.parent.name}/{archive.name}", re.IGNORECASE)
             is_needed = subject in subjects and not download.is_whole(subject, of_videos)
             if (is_of_one_subject and not is_needed) or (of_videos and task.no_video):
@@ -150,15 +149,14 @@ def _find(task: Task, subjects: list[str], draft: Draft) -> _Download:
 
 
 def _read_cdfs(subject: str, cdfs: dict[str, Path], draft: Draft) -> dict[str, np.ndarray]:
-    columns = [3 * joint + axis for joint in _JOINTS_OF_32 for axis in range(3)]
+    columns = [3 * joint + axis for axis in range(3) for joint in _JOINTS_OF_32]  # In the order of the stored arrays.
     takes = {}
     for take, path in sorted(cdfs.items()):
         if (subject, take) != _CORRUPT_TAKE:
             millimetres = read_isolated(
                 path, "Human3.6M's D3 Positions", CDF_LIMIT, binary_worker.cdf_columns, "Pose", 96, columns
             )
-            with reading(path, "Human3.6M's D3 Positions"):
-                takes[take] = _checked(path, take, millimetres.reshape(-1, 17, 3) / 1000, "millimetres")
+            takes[take] = _checked(path, take, millimetres.reshape((-1, 17, 3), order="F") / 1000, "millimetres")
             draft.sources.append(path)
     return takes
 

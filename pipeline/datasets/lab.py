@@ -3,7 +3,7 @@
 import itertools
 import math
 from pathlib import Path
-from typing import Literal
+from typing import Literal, get_args
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, field_validator
@@ -86,6 +86,9 @@ def read(task: Task) -> Draft:
                 problems.append(str(error))
     if problems:
         raise UserError(listing(dict.fromkeys(problems), 20, "\n"))
+    trained, tested = ({each.subject for each in draft.sequences if each.split == split} for split in get_args(Split))
+    if both := sorted(trained & tested):
+        draft.notes.append(f"Both splits have takes of {listing(both)}, so the errors are lower than on a new person.")
     return draft
 
 

@@ -40,7 +40,7 @@ def protocol_table(dataset: Dataset, runs: Iterable[Run]) -> ProtocolTable | Non
     seeds = defaultdict(list)
     for run in runs:
         label = run.record.input, run.record.lifter, run.record.recipe, run.record.remark
-        seeds[label].append(_scores(np.linalg.norm(run.poses()[scored] - truth, axis=-1), settings))
+        seeds[label].append(_scores(np.linalg.norm(run.poses(mapped=True)[scored] - truth, axis=-1), settings))
     columns = list(_scores(np.zeros(truth.shape[:2]), settings))
     caption = (
         f"MPI-INF-3DHP's protocol, on {len(truth):,} valid frames: PCK at 150 mm by setting and in all, and AUC, in % "

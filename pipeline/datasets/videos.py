@@ -53,5 +53,7 @@ def write_overlay(path: Path, dataset: Dataset, sequence: Sequence) -> None:
     images = (read_image(footage, at) for at in shown) if footage.is_dir() else video.read_frames_at(footage, shown)
     pixels, no_box = dataset.pixels(sequence), np.full(4, np.nan)
     pictures = [preview_frame(image, no_box, pixels[at], H36M) for at, image in zip(shown, images, strict=True)]
+    if len({picture.shape for picture in pictures}) > 1:
+        raise UserError(f"The frames of {footage} differ in size. Copy or export it again.")
     with whole_file(path) as scratch:
         scratch.write_bytes(cv2.imencode(".jpg", np.hstack(pictures)[..., ::-1])[1].tobytes())

@@ -13,12 +13,12 @@ import numpy as np
 
 
 def cdf_columns(path: str, variable: str, width: int, columns: list[int]) -> np.ndarray:
-    """Some columns of a variable of the shape (1, rows, width)."""
+    """Some columns of a floating-point variable of the shape (1, rows, width)."""
     import cdflib
 
     values = np.asarray(cdflib.CDF(path).varget(variable))
-    if values.shape[-1] != width or not values.size:
-        raise ValueError(f"`{variable}` has the shape {values.shape}, not (1, frames, {width})")
+    if values.shape[-1] != width or not values.size or values.dtype.kind != "f":
+        raise ValueError(f"`{variable}` is {values.dtype} of the shape {values.shape}, not (1, frames, {width})")
     return values.reshape(-1, width)[:, columns]
 
 

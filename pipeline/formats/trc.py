@@ -13,34 +13,34 @@ from pipeline.formats.markers import METRES_PER_UNIT, Markers, hide_unseen
 from posecore.errors import UserError, reading
 
 SIZE_LIMIT = 2_000_000_000
+COLUMN_LIMIT = 20_000
+_CELLS_PER_BYTE = 20
+"""Short rows are padded, so a small file could otherwise ask for a vast table."""
 _HEADER_LINES = 50
 _NAMES_ROW = re.compile(r'\s*"?frame ?#"? *([\t,; ])', re.IGNORECASE)
 
 
 def read_trc(path: Path) -> Markers:
-    with reading(path, "a TRC file", SIZE_LIMIT):
-        lines = path.read_text(encoding="utf-8-sig", errors="replace").split("\n")
-        separator = next((match[1] for line in lines[:_HEADER_LINES] if (match := _NAMES_ROW.match(line))), None)
-        if separator is None:
+    with reading(path, "a TRC file", SIZE_LIMIT), path.open(encoding="utf-8-sig", errors="replace") as file:
+        lines = list(itertools.islice(file, _HEADER_LINES))
+        names_row = next((index for index, line in enumerate(lines) if _NAMES_ROW.match(line)), None)
+        if names_row is None:
             raise UserError(f"{path} has no row that begins with `Frame#`. Export it as TRC, in UTF-8.")
-        unended = bool(lines[-1].strip())
-        lines = [line for line in lines if line.strip(' \t,;"')]
-        header = [_cells(line, separator) for line in lines[:_HEADER_LINES]]
-        names_row = next(index for index, line in enumerate(lines) if _NAMES_ROW.match(line))
-        settings = _settings(path, header[:names_row])
-        names = header[names_row][2:]
+        separator = _NAMES_ROW.findall(lines[names_row])[0]
+        settings = _settings(path, list(filter(None, (_cells(line, separator) for line in lines[:names_row]))))
+        names = _cells(lines[names_row], separator)[2:]
         # Skips the row of X1, Y1, Z1.
-        rows = list(itertools.dropwhile(lambda line: not re.match(r'\s*"?-?\d', line), lines[names_row + 1 :]))
+        rows = itertools.dropwhile(lambda line: not re.match(r'\s*"?-?\d', line), lines[names_row + 1 :])
+        table = _numbers(path, "".join([*rows, file.read()]), separator, 2 + 3 * len(names))
         expected = int(_number(settings.get("numframes", "1")))
-        if len(rows) < max(expected, 1):
-            raise UserError(f"{path} is cut: it has {len(rows)} of its {expected} frames. Copy or export it again.")
-        if unended and rows[-1].count(separator) < 1 + 3 * len(names):
-            raise UserError(f"{path} is cut in its last row. Copy or export it again.")
-        table = _numbers(path, rows, separator, 2 + 3 * len(names))
+        if len(table) < max(expected, 1):
+            raise UserError(f"{path} is cut: it has {len(table)} of its {expected} frames. Copy or export it again.")
         frame_rate = _number(settings["datarate"])
         slots = _frame_slots(path, table[:, 0], table[:, 1], frame_rate)
-        positions = np.full((slots[-1] + 1, len(names), 3), np.nan)
-        positions[slots] = table[:, 2:].reshape(len(table), -1, 3) * METRES_PER_UNIT[settings["units"]]
+        positions = table[:, 2:].reshape(len(table), -1, 3) * METRES_PER_UNIT[settings["units"]]
+        if slots[-1] >= len(slots):
+            positions, stored = np.full((slots[-1] + 1, len(names), 3), np.nan), positions
+            positions[slots] = stored
     return Markers(path, names, hide_unseen(positions), frame_rate, float(table[0, 1]))
 
 
@@ -62,23 +62,42 @@ def _settings(path: Path, header: list[list[str]]) -> dict[str, str]:
     raise UserError(f"{path} does not state its DataRate and Units above the marker names. Export it as TRC again.")
 
 
-def _numbers(path: Path, rows: list[str], separator: str, columns: int) -> np.ndarray:
-    if separator == " " and any(len(row.split()) != columns for row in rows):
+def _numbers(path: Path, text: str, separator: str, columns: int) -> np.ndarray:
+    """The rows that are not empty, with NaN for blank cells."""
+    last_row = text[text.rfind("\n") + 1 :]
+    if last_row.strip(' \t,;"') and last_row.count(separator) < columns - 1:
+        raise UserError(f"{path} is cut in its last row. Copy or export it again.")
+    if separator == " " and any(len(row.split()) not in (0, columns) for row in text.split("\n")):
         raise UserError(f"{path} is separated by spaces and has blank cells, so its columns are unclear. Use tabs.")
-    if separator == ",":  # A decimal comma can then stand only in a quoted cell.
-        text = re.sub(r'"([^",]*),([^",]*)"', r"\1.\2", "\n".join(rows))
-    else:
-        text = "\n".join(rows).replace(",", ".")
-    widest = max(columns, *(row.count(separator) + 1 for row in rows))
-    table = pd.read_csv(
-        io.StringIO(text), sep=r"\s+" if separator == " " else separator, names=range(widest), skipinitialspace=True
-    )
-    numbers = table.apply(pd.to_numeric, errors="coerce")
-    for row, column in np.argwhere((numbers.isna() & table.notna()).to_numpy()):
-        raise UserError(f"{path}: '{table.iloc[row, column]}' in data row {row + 1}, column {column + 1} is no number.")
-    if numbers.iloc[:, columns:].notna().to_numpy().any():
+    # Between commas, a decimal comma can stand only in a quoted cell.
+    text = re.sub(r'"([^",]*),([^",]*)"', r"\1.\2", text) if separator == "," else text.replace(",", ".")
+
+    rows = text.count("\n")
+
+    def cells(width: int, dtype: type) -> pd.DataFrame:
+        between, names = r"\s+" if separator == " " else separator, range(max(columns, width))
+        if len(names) > COLUMN_LIMIT or len(names) * rows > _CELLS_PER_BYTE * len(text) + COLUMN_LIMIT:
+            raise UserError(
+                f"{path} has rows of very different lengths, or over {COLUMN_LIMIT:,} columns. Export it again."
+            )
+        return pd.read_csv(io.BytesIO(text.encode()), sep=between, names=names, dtype=dtype, skipinitialspace=True)
+
+    try:
+        numbers = cells(text.partition("\n")[0].count(separator) + 1, float).to_numpy()
+    except ValueError:  # A row is wider than the first, or a cell is no number. Finding out takes longer.
+        table = cells(max(row.count(separator) for row in text.split("\n")) + 1, str)
+        numbers = table.apply(pd.to_numeric, errors="coerce").to_numpy(float)
+        for row, column in np.argwhere(np.isnan(numbers) & table.notna().to_numpy()):
+            cell = f"'{table.iloc[row, column]}' in data row {row + 1}, column {column + 1}"
+            raise UserError(f"{path}: {cell} is no number.") from None
+    blank = np.isnan(numbers)
+    if not blank[:, columns:].all():
         raise UserError(f"{path} has more columns of numbers than its marker names account for. Export it again.")
-    return numbers.iloc[:, :columns].to_numpy(np.float64)
+    unused = blank[:, 2:columns].all(axis=0).reshape(-1, 3)
+    if (unused.any(axis=1) != unused.all(axis=1)).any():
+        raise UserError(f"{path} lacks a column, so its numbers may stand under the wrong names. Export it again.")
+    filled = ~blank.all(axis=1)
+    return numbers[:, :columns] if filled.all() else numbers[filled, :columns]
 
 
 def _frame_slots(path: Path, numbers: np.ndarray, times: np.ndarray, frame_rate: float) -> np.ndarray:

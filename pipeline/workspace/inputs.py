@@ -1,5 +1,6 @@
 """Inputs: a named set of 2D keypoints for every sequence."""
 
+import os
 from functools import cached_property
 from pathlib import Path
 from typing import Literal
@@ -59,7 +60,7 @@ class Input:
         return self._file(sequence).exists()
 
     def missing(self) -> list[Sequence]:
-        present = {path.name for path in self.folder.glob("*.npy")}
+        present = set(os.listdir(self.folder) if self.folder.is_dir() else ())  # noqa: PTH208 - pathlib is far slower
         return [sequence for sequence in self.dataset.sequences if f"{sequence.key}.npy" not in present]
 
     def write(self, sequence: Sequence, keypoints: np.ndarray) -> None:
@@ -75,10 +76,10 @@ class Input:
     def errors_2d(self, split: Split) -> np.ndarray:
         """Each joint's mean distance in pixels from the projected ground truth, with gaps filled.
 
-        Sequences whose ground truth is displaced are left out.
+        Sequences whose ground truth is displaced are left out; with no others, it is NaN.
         """
         totals = self._sums[[each.split == split and not each.displaced for each in self.dataset.sequences]].sum(axis=0)
-        return totals[:-2] / max(totals[-1], 1)
+        return totals[:-2] / (totals[-1] or np.nan)
 
     def coverage(self, split: Split) -> float:
         """The percentage of joints that were found, in the frames that have ground truth."""

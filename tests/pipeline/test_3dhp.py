@@ -80,6 +80,7 @@ def test_the_scores_are_the_official_ones(cli, original, monkeypatch):
     assert table.rows[0][3:-1] == pytest.approx(
         [*settings, *official, pck(pooled), auc(pooled), pooled.mean()], abs=0.01
     )
+    assert float(synthetic.read_csv(cli, "3dhp.csv")[0]["Outdoor"]) == pytest.approx(settings[2], abs=0.06)
     (row,) = synthetic.read_csv(cli, "scores.csv")
     assert [float(row[name]) for name in ("pck", "auc", "mpjpe")] == pytest.approx([*official, pooled.mean()], abs=0.06)
 

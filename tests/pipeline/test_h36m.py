@@ -62,7 +62,14 @@ def test_the_download_goes_through_to_a_table(cli, original):
     assert {row["action"] for row in synthetic.read_csv(cli, "actions.csv")} >= {"Greeting", "SittingDown"}
     errors = [float(row["error_px"]) for row in synthetic.read_csv(cli, "errors_2d.csv") if row["input"] == "a"]
     assert errors == pytest.approx([3] * 34, abs=0.01)
-    assert "S9 Greeting, S9 SittingDown 1 lies beside" in dataset.record.notes[0]
+    assert "S9 Greeting, S9 SittingDown 1 lies beside" in (cli.workspace / "results/report.html").read_text("utf-8")
+
+
+def test_displaced_takes_alone_give_no_2d_error(cli, original):
+    cli("prepare", "h36m", original, "--no-video", "--actions", "Greeting,Photo")
+    synthetic.add_input(cli, "a", synthetic.shifted(3))
+    assert np.isnan(Workspace(cli.workspace).fresh_input("a").errors_2d("test")).all()
+    cli("lift", "--lifter", "jointformer-mini", "--steps", 1, "--seeds", 1, "--batch-size", 4)
 
 
 def test_archives_under_any_name_give_the_same_data_set(cli, original, tmp_path):
@@ -138,9 +145,8 @@ def test_an_archive_cannot_write_outside_its_folder(cli, original, tmp_path):
     content = (original / name).read_bytes()
     outside.mkdir()
     for start in ("../../../../outside/", f"{outside}/", "..\\"):
-        code, text = cli.run("prepare", "h36m", write_tar(tmp_path / "a.tgz", (start + name, content)))
-        assert (code, "leads outside its folder" in text) == (2, True)
-        assert not list(cli.workspace.glob("unpacked/*"))
+        archive = write_tar(tmp_path / "a.tgz", (start + name, content))
+        assert "leads outside its folder" in cli.refuses("prepare", "h36m", archive)
     cli("prepare", "h36m", write_tar(tmp_path / "a.tgz", ("S1", outside), (name, content)))
     assert not list(outside.iterdir())
 
@@ -150,12 +156,12 @@ def test_an_archive_past_a_limit_or_with_a_wrong_checksum_is_refused(cli, tmp_pa
     monkeypatch.setattr(archives, "MEMBER_LIMIT", 5)
     name, path = "S1/Videos/Walking.54138969.mp4", tmp_path / "a.tgz"
     for members in ([(name, bytes(10**6))], [(f"{number}", b"x") for number in range(6)]):
-        assert "past the limit" in cli.run("prepare", "h36m", write_tar(path, *members))[1]
+        assert "past the limit" in cli.refuses("prepare", "h36m", write_tar(path, *members))
     content = bytearray(write_tar(path, (name, np.random.default_rng(0).bytes(50_000))).read_bytes())
     content[20_000] ^= 1
     path.write_bytes(content)
-    assert "cut or damaged" in cli.run("prepare", "h36m", path)[1]
-    assert not list(cli.workspace.glob("unpacked/*"))
+    assert "cut or damaged" in cli.refuses("prepare", "h36m", path)
+    assert not cli.workspace.exists()
 
 
 def test_the_real_frames_project_onto_their_labels(cli, tmp_path):

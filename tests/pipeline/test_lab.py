@@ -160,7 +160,7 @@ def test_hidden_markers_are_nan_with_the_other_columns_in_place(cli, tmp_path):
 def test_letter_case_makes_no_second_subject_or_action(cli, tmp_path):
     lab = write_lab(tmp_path / "lab", frames=3)
     lab.write_text(lab.read_text().replace('"P1"\naction = "walk"', '"p0"\naction = "Walk"'))
-    cli("prepare", "lab", lab)
+    assert "Both splits have takes of P0" in cli("prepare", "lab", lab)
     sequences = Workspace(cli.workspace).dataset.sequences
     assert [(each.subject, each.action, each.take) for each in sequences] == [
         ("P0", "walk", "walk"),
@@ -192,6 +192,9 @@ def test_markers_with_other_names(cli, tmp_path):
         ("calibration.toml", "0.9, 4.0", "3.9, 4.0", "another session or origin"),
         ("take0.trc", "\tm\n", "\tmm\n", "Units are likely wrong"),
         ("take0.trc", "\t30\t15", "\t31\t15", "30 of its 31 frames"),
+        ("take0.trc", "\t0.0400\t", "\t0.04 s\t", "'0.04 s' in data row 3, column 2"),
+        pytest.param("take0.trc", "\n3\t", "\t" * 30_000 + "\n3\t", "over 20,000 columns", id="vast row"),
+        ("take0.trc", "\t0.500000", "", "lacks a column"),
         ("take0.trc", "50\t50", "100\t50", "DataRate of 100"),
     ],
 )
@@ -207,6 +210,8 @@ SAVED_AS = {
     "semicolons and decimal commas": lambda text: text.replace("\t", ";").replace(".", ","),
     "a title and empty rows": lambda text: "Session 3\n\n" + text.replace("\n", "\n\t\t\n"),
     "capitals": str.upper,
+    "ragged rows": lambda text: text.replace("\n3\t", "\t\t\t\n3\t"),
+    "no last newline": str.rstrip,
     "trailing tabs": lambda text: text.replace("\n", "\t\t\n"),
 }
 

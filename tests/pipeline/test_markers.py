@@ -107,6 +107,31 @@ def test_a_c3d_with_more_names_or_frames_than_its_fields_hold(tmp_path):
     np.testing.assert_allclose(read_c3d(tmp_path / "long.c3d").positions, long / 1000)
 
 
+@pytest.mark.parametrize("scale", [0.5, -1.0], ids=["integers", "floats"])
+@pytest.mark.parametrize("processor", [84, 85, 86], ids=["Intel", "DEC", "MIPS"])
+def test_c3d_in_every_number_format(tmp_path, processor, scale):
+    def words(*values):
+        return struct.pack(f"{'>' if processor == 86 else '<'}{len(values)}h", *values)
+
+    def floats(*values):
+        if processor == 85:
+            return b"".join(each[2:] + each[:2] for each in (struct.pack("<f", 4 * value) for value in values))
+        return struct.pack(f"{'>' if processor == 86 else '<'}{len(values)}f", *values)
+
+    def entry(group, name, body):
+        return struct.pack("bb", len(name), group) + name + words(2 + len(body)) + body
+
+    header = b"\x02\x50" + words(2, 1, 1, 2, 0) + floats(scale) + words(3, 1) + floats(60)
+    parameters = bytes([1, 0x50, 1, processor]) + entry(1, b"LABELS", b"\xff\x02\x02\x02A BC\0")
+    parameters += entry(-1, b"POINT", b"\0") + entry(1, b"UNITS", b"\xff\x01\x02cm\0")
+    frames = [2, -4, 6, 0, 8, 10, 12, -1, 99] * 2  # Two markers with their residuals, and one analog sample.
+    data = words(*frames) if scale > 0 else floats(*np.divide(frames, 2))
+    (tmp_path / "a.c3d").write_bytes(header.ljust(512, b"\0") + parameters.ljust(512, b"\0") + data)
+    markers = read_c3d(tmp_path / "a.c3d")
+    assert (markers.names, markers.frame_rate) == (["A", "BC"], 60)
+    np.testing.assert_allclose(markers.positions, [[[0.01, -0.02, 0.03], [np.nan] * 3]] * 2)
+
+
 def test_c3d_mistakes_are_named(tmp_path, monkeypatch):
     path = write_c3d(tmp_path / "a.c3d", motion(30), H36M.joints, unit="in")
     with pytest.raises(UserError, match="unit as 'in'"):
