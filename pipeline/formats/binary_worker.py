@@ -33,6 +33,23 @@ def hdf5_arrays(path: str, names: list[str]) -> list[np.ndarray]:
         return [np.asarray(file[name], np.float32) for name in names]
 
 
+def pandas_table(path: str, limit: int) -> tuple[list[bytes], np.ndarray, np.ndarray]:
+    """A frame in pandas' table layout: the pickled headings of each block of columns, the index, and the values."""
+    import h5py
+
+    with h5py.File(path, "r", locking=False) as file:
+        names = [f"{key}/table" for key in file if isinstance(file.get(key, getlink=True), h5py.HardLink)]
+        tables = [file[name] for name in names if isinstance(file.get(name, getlink=True), h5py.HardLink)]
+        if len(tables) != 1 or tables[0].external or tables[0].is_virtual:
+            raise ValueError('it holds no single table that pandas wrote with format="table"')
+        if tables[0].nbytes > limit:
+            raise ValueError(f"it unpacks to more than the limit of {limit / 1e9:g} GB")
+        rows = tables[0][:]
+        blocks = rows.dtype.names[1:]
+        headings = [bytes(tables[0].attrs[f"{block}_kind"]) for block in blocks]
+    return headings, rows["index"].copy(), np.hstack([rows[block] for block in blocks], dtype=np.float32)
+
+
 def matlab_cells(path: str, names: list[str], cells: list[int]) -> list[list[np.ndarray]]:
     """Some cells of each named cell array."""
     from scipy.io import loadmat
