@@ -28,7 +28,7 @@ from pipeline.video import video_writer
 from pipeline.workspace import Workspace
 from pipeline.workspace.dataset import DatasetRecord
 from pipeline.workspace.inputs import InputRecord
-from pipeline.workspace.provenance import Provenance
+from pipeline.workspace.provenance import FileStamp, Provenance
 from posecore.skeletons import H36M
 from tests.synthetic import CAMERA
 
@@ -55,10 +55,10 @@ def extraction(name, video):
     )
     joints = np.broadcast_to(np.random.default_rng(0).random((17, 3)) * (0.6, 0.6, 1.7), (FRAMES, 17, 3))
     for take in range(TAKES):
-        draft.add("S1", str(take), "walk", "train", joints, 50, [camera], video)
-    workspace.set_dataset(
-        DatasetRecord(name="benchmark", kind="lab", sources=[], sequences=draft.sequences), draft.motions
-    )
+        draft.add("S1", str(take), "walk", "train", joints, 50, [camera])
+    stamp = FileStamp.of(video)
+    filmed = [each.model_copy(update={"video": stamp}) for each in draft.sequences]
+    workspace.set_dataset(DatasetRecord(name="benchmark", kind="lab", sources=[], sequences=filmed), draft.motions)
     record = InputRecord(
         name=name, kind="extracted", skeleton=H36M, channels=3, origin="", provenance=Provenance.of("extract")
     )

@@ -28,7 +28,7 @@ from posecore.acceleration import PRECISION_VARIABLE
 from posecore.training import train
 
 PRECISIONS, GPU = ("float32", "mixed"), torch.device("cuda")
-TRAININGS = {"poseformerv2": 1900, "motionagformer-xs": 1000}
+TRAININGS = {"motionagformer-xs": 1000, "poseformerv2": 1900}
 """Steps: under the length that is compiled, so that only the precision differs."""
 
 
@@ -54,7 +54,9 @@ def extraction(workspace):
         print(f"{name}: moved {pixels:.4f} px; {error(lifter, exact):.3f} mm, then {error(lifter, half):.3f} mm")
 
 
+@mock.patch("lifters.poseformerv2.PoseFormerV2.tolerates_half_precision", True)
 def training(workspace):
+    """PoseFormerV2 is here to show why it trains in float32."""
     truth = workspace.fresh_input("gt")
     for name, steps in TRAININGS.items():
         for precision in PRECISIONS:

@@ -1,6 +1,6 @@
 """Whether `quick` orders inputs as training to convergence does.
 
-    python -m benchmarks.quick CMU_WORKSPACE [--steps 300,1000] [--reference-steps 10000,20000]
+    python -m benchmarks.quick CMU_WORKSPACE [--steps 300,1000] [--reference-steps 6000,12000]
 
 The workspace is `prepare studio --motion` of the CMU motion. It gains three inputs with the same 2D error, of
 different kinds, and their `average` and `concatenate`. Two inputs differ if all seeds of one beat all of the other.
@@ -10,6 +10,7 @@ import argparse
 import contextlib
 import io
 import itertools
+import json
 import tempfile
 from dataclasses import replace
 from pathlib import Path
@@ -115,11 +116,14 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("workspace", type=Workspace)
     parser.add_argument("--steps", default="", help="lengths of `quick` to try in place of its own")
-    parser.add_argument("--reference-steps", default="20000", help="several show the convergence; the last counts")
+    parser.add_argument("--reference-steps", default="12000", help="several show the convergence; the last counts")
     options = parser.parse_args()
     add_inputs(options.workspace)
     for steps in map(int, options.reference_steps.split(",")):
-        reference = from_scratch(options.workspace, steps, seeds=3)
+        kept = options.workspace.folder / f"from-scratch-{steps}.json"
+        if not kept.exists():
+            kept.write_text(json.dumps(from_scratch(options.workspace, steps, seeds=3)))
+        reference = json.loads(kept.read_text())
         show(f"from scratch, {steps} steps", reference)
     ordered = [(a, b) for a, b in itertools.permutations(reference, 2) if max(reference[a]) < min(reference[b])]
     for steps in options.steps.split(","):

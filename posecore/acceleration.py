@@ -43,10 +43,7 @@ def _compiled(forward: Callable[..., Tensor]) -> Callable[..., Tensor]:
 
 @contextmanager
 def accelerated(blocks: Iterable[nn.Module], half: bool, compiled: bool = False) -> Iterator[None]:
-    """With `half`, run the products within `blocks` in float16. All that passes between them stays float32.
-
-    Not bfloat16: training in it cost PoseFormerV2 0.2 mm.
-    """
+    """With `half`, run the products within `blocks` in float16. All that passes between them stays float32."""
 
     def run(block: nn.Module, values: Tensor, *others: Any) -> Tensor:
         forward = _compiled(type(block).forward) if compiled else type(block).forward

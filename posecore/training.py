@@ -28,13 +28,15 @@ class Trainable(nn.Module):
     stage: int = 0
     replayable: ClassVar[bool] = False
     """Whether `loss` launches the same GPU work for every batch, and reads nothing back."""
+    tolerates_half_precision: ClassVar[bool] = True
 
     def heavy_blocks(self) -> list[nn.Module]:
         """The parts that hold most of the arithmetic, and that neither read nor give coordinates."""
         return []
 
     def uses_half_precision(self, device: torch.device) -> bool:
-        return allows_half_precision(device) and bool(self.heavy_blocks()) and not is_miniature(self)
+        gains = self.tolerates_half_precision and bool(self.heavy_blocks()) and not is_miniature(self)
+        return allows_half_precision(device) and gains
 
     def training_arithmetic(self, device: torch.device) -> str:
         """For the provenance."""
@@ -141,7 +143,7 @@ class Trainer:
             network.parameters(), weight_decay=schedule.weight_decay, amsgrad=schedule.amsgrad, fused=True
         )
         self._half = network.uses_half_precision(data.device)
-        self._scaler = torch.GradScaler(init_scale=1024, growth_interval=200, enabled=self._half)
+        self._scaler = torch.GradScaler(init_scale=1024, growth_interval=500, enabled=self._half)
         is_long = self.steps >= _STEPS_WORTH_COMPILING * (5 if is_miniature(network) else 1)
         on_gpu = data.device.type == "cuda"
         self._compiles = on_gpu and network.replayable and is_long and can_compile()

@@ -69,7 +69,7 @@ def test_rule_7_also_in_half_precision_and_compiled(name, compiled, tmp_path, mo
     with pytest.raises(KeyboardInterrupt):
         trained(name, on_step=interrupt, **options)
     whole, curve = trained(name, device=torch.device("cuda"))
-    assert "float16" in whole.training_arithmetic(torch.device("cuda"))
+    assert ("float16" in whole.training_arithmetic(torch.device("cuda"))) == (name != "poseformerv2")
     assert same_weights(trained(name, **options)[0], whole)
     monkeypatch.setenv("LIFTBENCH_PRECISION", "float32")
     exact = trained(name, device=torch.device("cuda"))[1]
@@ -89,7 +89,7 @@ def test_replayed_steps_are_the_plain_ones(name, monkeypatch):
 def test_a_training_resumes_on_the_other_kind_of_device(devices, tmp_path):
     for device, steps in zip(devices, (4, 8), strict=True):
         options = {"schedule": replace(SCHEDULE, steps=steps), "state_file": tmp_path / "state"}
-        _, curve = trained("poseformerv2", device=torch.device(device), **options)
+        _, curve = trained("motionagformer-xs", device=torch.device(device), **options)
     assert [point.step for point in curve] == list(range(1, 9))
 
 
