@@ -19,6 +19,7 @@ import numpy as np
 import orjson
 import pandas as pd
 
+from pipeline.formats import isolation
 from pipeline.formats.sources import find_format, open_clips
 from pipeline.stages.exporting import export
 from pipeline.stages.importing import import_keypoints
@@ -47,11 +48,19 @@ def our_read(path):
     return [read() for read in open_clips(path, find_format(path)).values()]
 
 
+def cpu_clock():
+    """With the second process that reads HDF5, once there is one."""
+    workers = [isolation._worker().pid] if isolation._worker.cache_info().currsize else []
+    return time.process_time() + sum(
+        int(Path(f"/proc/{pid}/schedstat").read_text().split()[0]) / 1e9 for pid in workers
+    )
+
+
 def cpu_seconds(work, *arguments):
-    start = time.process_time()
+    start = cpu_clock()
     with contextlib.redirect_stdout(io.StringIO()):
         work(*arguments)
-    return time.process_time() - start
+    return cpu_clock() - start
 
 
 def megabytes(kind):

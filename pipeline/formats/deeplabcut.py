@@ -5,8 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
+from pipeline.formats.binary_worker import pandas_table
 from pipeline.formats.clips import ARRAY_LIMIT, Clip, Clips, file_clips
 from pipeline.formats.containers import TEXT_LIMIT
+from pipeline.formats.isolation import read_isolated
 from pipeline.formats.spreadsheets import SUFFIXES, Sheet
 from posecore.errors import UserError, reading
 from posecore.joint_names import skeleton_with
@@ -37,7 +39,7 @@ def _parse(path: Path) -> dict[str, Clip]:
         parts = list(dict.fromkeys(part for each, part, _ in columns if each == individuals[0]))
         order = [places[each, part, channel] for each in individuals for part in parts for channel in channels]
         chosen = values if order == list(range(len(columns))) else values[:, order]
-        points = chosen.astype(np.float32, order="C").reshape(-1, len(parts), len(channels))
+        points = chosen.astype(np.float32, order="C", copy=False).reshape(-1, len(parts), len(channels))
         alone = len(individuals) == 1 and bool((np.diff(numbers) > 0).all())
         facts = {"first": 0, "skeleton": skeleton_with(parts), "follows_subject": alone}
         return {"": Clip.of_detections(str(path), points, numbers.repeat(len(individuals)), **facts)}
@@ -55,16 +57,7 @@ def _read_csv(path: Path) -> tuple[list[_Column], np.ndarray, np.ndarray]:
 
 def _read_hdf5(path: Path) -> tuple[list[_Column], np.ndarray, np.ndarray]:
     """Reads pandas' table layout directly, because pandas would run the pickle that holds the headings."""
-    import h5py
-
-    with h5py.File(path, locking=False) as file:
-        tables = [group["table"] for group in file.values() if isinstance(group, h5py.Group) and "table" in group]
-        if len(tables) != 1:
-            raise UserError(f"{path} is not a table as DeepLabCut writes it. Give the CSV of its `save_as_csv=True`.")
-        if tables[0].nbytes > ARRAY_LIMIT:
-            raise UserError(f"{path} unpacks to more than the limit of {ARRAY_LIMIT / 1e9:g} GB.")
-        rows = tables[0][:]
-        blocks = rows.dtype.names[1:]
-        headings = [each for block in blocks for each in read_pickle(io.BytesIO(tables[0].attrs[f"{block}_kind"]))]
+    blocks, numbers, values = read_isolated(path, _KIND, TEXT_LIMIT, pandas_table, ARRAY_LIMIT)
+    headings = [each for block in blocks for each in read_pickle(io.BytesIO(block))]
     columns = [(str(each[1]) if len(each) > 3 else "", str(each[-2]), str(each[-1])) for each in headings]
-    return columns, rows["index"], np.hstack([rows[block] for block in blocks]) if blocks[1:] else rows[blocks[0]]
+    return columns, numbers, values
