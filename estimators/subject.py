@@ -102,11 +102,11 @@ def _other_people(found: np.ndarray, box: np.ndarray) -> np.ndarray:
 
 
 def head_count(found: np.ndarray) -> int:
-    """How many people a frame's detections show, leaving out the background."""
+    """How many people a frame's detections show at least: boxes that touch count once, and the background not."""
     people = found[found[:, 4] >= _SURE_SCORE]
     extents = sizes(people).max(axis=1)
     people = people[extents >= BACKGROUND_SHARE * extents.max(initial=0)]
-    return sum(not _is_same_person(people[:index], box).any() for index, box in enumerate(people[:, :4]))
+    return sum(not (overlap(people[:index], box) > _TOUCHING).any() for index, box in enumerate(people[:, :4]))
 
 
 def completed(box: np.ndarray, found: np.ndarray) -> np.ndarray:

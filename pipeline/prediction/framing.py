@@ -8,8 +8,8 @@ from posecore.skeletons import H36M, H36M_PARENTS
 
 Framing = tuple[float, float, float]
 """In screen units: the pelvis's usual x and y, and the usual `body_size`."""
-HUMAN36M: Framing = (0.0, -0.1, 1.22)
-"""An adult about five metres from Human3.6M's cameras, whose focal length is 2.29 screen units."""
+HUMAN36M: Framing = (0.1, -0.2, 1.35)
+"""An adult in the middle of Human3.6M's floor, as its calibration shows them."""
 _MEASURED = H36M.indices(
     [
         "spine",

@@ -15,7 +15,7 @@ def walk(start, end, top=60, height=120):
     return np.hstack([left, 0 * left + top, left + height / 3, 0 * left + top + height])
 
 
-def follow(people, hints=None):
+def follow(people, hints=None, person=1):
     """`people` are (boxes, score), drawn in that order. Return the boxes followed and the detector's calls."""
     calls = []
 
@@ -34,7 +34,7 @@ def follow(people, hints=None):
         found = np.array([[*boxes[calls[-1]], score] for boxes, score in people])
         return found[np.isfinite(found).all(axis=1)][::-1]
 
-    return np.stack([box for _, box in follow_subject(frames(), detect, 50, hints)]), calls
+    return np.stack([box for _, box in follow_subject(frames(), detect, 50, hints, person)]), calls
 
 
 def test_a_bystander_with_a_higher_score_is_ignored_with_a_tenth_of_the_detections():
@@ -64,6 +64,20 @@ def test_while_the_subject_is_away_a_bystander_does_not_stand_in(hinted):
     subject[33:71] = np.nan
     boxes, _ = follow([(subject, 0.8), (walk(220, 220), 0.99)], whole if hinted else None)
     np.testing.assert_allclose(boxes, subject, atol=1e-6)
+
+
+def test_people_are_numbered_as_they_appear_and_the_background_is_not():
+    first, second, late, far = walk(140, 100), walk(20, 30, height=100), walk(270, 240), walk(200, 200, 20, 30)
+    late[:33] = np.nan
+    people = [(far, 0.99), (late, 0.99), (second, 0.9), (first, 0.8)]
+    for number, expected in enumerate([first, second, late, np.full_like(far, np.nan)], 1):
+        np.testing.assert_allclose(follow(people, person=number)[0], expected, atol=1e-6)
+
+
+def test_someone_far_off_is_not_taken_for_a_subject_who_has_yet_to_come():
+    subject = walk(140, 100)
+    subject[:27] = np.nan
+    np.testing.assert_allclose(follow([(walk(200, 200, 20, 18), 0.99), (subject, 0.9)])[0], subject, atol=1e-6)
 
 
 def test_fast_motion_gets_more_detections():
