@@ -1,6 +1,7 @@
 """MPI-INF-3DHP: its test set, and its training set where that is present. `protocols` has its scoring."""
 
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -49,6 +50,17 @@ _NOTE = (
 )
 
 
+class _View(NamedTuple):
+    """What the annotations do not say about a sequence."""
+
+    subject: str
+    take: str
+    camera: str
+    size: tuple[int, ...]
+    frame_rate: float
+    video: Path | None
+
+
 def read(task: Task) -> Draft:
     if task.path is None:
         raise UserError(f"Give the folder, as in `liftbench prepare 3dhp DIR`. {_HOW_TO_GET}")
@@ -85,8 +97,8 @@ def _add_test(draft: Draft, subject: str, folder: Path, frame_rate: float | None
     is_outdoor, has_images = SETTINGS[subject] == "Outdoor", any(images.glob("*.jpg"))
     size = read_image(images, 0).shape[1::-1] if has_images else _OUTDOOR_SIZE if is_outdoor else _STUDIO_SIZE
     rate = frame_rate or (25.0 if is_outdoor else 50.0)
-    view = subject, subject, "test", "cam"
-    _add(draft, path, view, size, rate, pixels, joints, universal, images if has_images else None)
+    view = _View(subject, subject, "cam", size, rate, images if has_images else None)
+    _add(draft, path, view, pixels, joints, universal)
 
 
 def _add_training(draft: Draft, subject: str, folder: Path, frames: int) -> None:
@@ -99,23 +111,12 @@ def _add_training(draft: Draft, subject: str, folder: Path, frames: int) -> None
                 for each, channels in zip(arrays, (2, 3, 3), strict=True)
             )
         video = folder / "imageSequence" / f"video_{camera}.avi"
-        view = subject, folder.name, "train", f"cam{camera}"
-        _add(draft, path, view, _STUDIO_SIZE, rate, pixels, joints, universal, video if video.exists() else None)
+        view = _View(subject, folder.name, f"cam{camera}", _STUDIO_SIZE, rate, video if video.exists() else None)
+        _add(draft, path, view, pixels, joints, universal)
 
 
-def _add(
-    draft: Draft,
-    path: Path,
-    view: tuple[str, str, Split, str],
-    size: tuple[int, ...],
-    frame_rate: float,
-    pixels: np.ndarray,
-    joints: np.ndarray,
-    universal: np.ndarray,
-    video: Path | None,
-) -> None:
+def _add(draft: Draft, path: Path, view: _View, pixels: np.ndarray, joints: np.ndarray, universal: np.ndarray) -> None:
     """Add one camera's labels. They are in its own space, in millimetres."""
-    subject, take, split, camera_name = view
     joints, universal = (hide_unseen(poses[:, _AS_H36M] / 1000) for poses in (joints, universal))
     valid = has_ground_truth(universal) & has_ground_truth(joints)
     if not valid.any():
@@ -124,9 +125,10 @@ def _add(
         if not is_human_thigh(length := thigh_length(poses[valid][::10])):
             raise UserError(f"{path}: a thigh would be {length:.3g} m long. The poses must be in millimetres.")
     step = max(1, valid.sum() // 500)
-    camera = _fitted_camera(path, camera_name, size, joints[valid][::step], pixels[valid][::step, _AS_H36M])
+    camera = _fitted_camera(path, view.camera, view.size, joints[valid][::step], pixels[valid][::step, _AS_H36M])
     draft.sources.append(path)
-    draft.add(subject, take, ACTION, split, joints, frame_rate, [camera], video, target=universal)
+    split: Split = "test" if view.subject in SETTINGS else "train"
+    draft.add(view.subject, view.take, ACTION, split, joints, view.frame_rate, [camera], view.video, target=universal)
 
 
 def _fitted_camera(path: Path, name: str, size: tuple[int, ...], joints: np.ndarray, pixels: np.ndarray) -> Camera:

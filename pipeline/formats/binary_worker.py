@@ -73,13 +73,13 @@ def _serve() -> None:
         _limit_memory(memory)
         faulthandler.dump_traceback_later(seconds, exit=True)  # Unlike a signal, this also stops native code.
         try:
-            answer = globals()[reader](*arguments), None
+            content, cause = globals()[reader](*arguments), ""
         except Exception as error:
-            answer = None, f"{type(error).__name__}: {error}"
+            content, cause = None, f"{type(error).__name__}: {error}"
         faulthandler.cancel_dump_traceback_later()
-        pickle.dump(answer, answers, pickle.HIGHEST_PROTOCOL)
+        pickle.dump((content, cause), answers, pickle.HIGHEST_PROTOCOL)
         answers.flush()
-        del answer
+        del content
 
 
 if __name__ == "__main__":

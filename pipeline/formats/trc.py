@@ -21,8 +21,11 @@ _NAMES_ROW = re.compile(r'\s*"?frame ?#"? *([\t,; ])', re.IGNORECASE)
 
 
 def read_trc(path: Path) -> Markers:
-    with reading(path, "a TRC file", SIZE_LIMIT), path.open(encoding="utf-8-sig", errors="replace") as file:
-        lines = list(itertools.islice(file, _HEADER_LINES))
+    with reading(path, "a TRC file", SIZE_LIMIT):
+        content = path.read_bytes()  # The numbers stay bytes, which spares pandas three copies of them.
+        content = content if b"\n" in content else content.replace(b"\r", b"\n")
+        head = list(itertools.islice(io.BytesIO(content), _HEADER_LINES))
+        lines = [line.decode("utf-8-sig", "replace") for line in head]
         names_row = next((index for index, line in enumerate(lines) if _NAMES_ROW.match(line)), None)
         if names_row is None:
             raise UserError(f"{path} has no row that begins with `Frame#`. Export it as TRC, in UTF-8.")
@@ -30,8 +33,9 @@ def read_trc(path: Path) -> Markers:
         settings = _settings(path, list(filter(None, (_cells(line, separator) for line in lines[:names_row]))))
         names = _cells(lines[names_row], separator)[2:]
         # Skips the row of X1, Y1, Z1.
-        rows = itertools.dropwhile(lambda line: not re.match(r'\s*"?-?\d', line), lines[names_row + 1 :])
-        table = _numbers(path, "".join([*rows, file.read()]), separator, 2 + 3 * len(names))
+        rows = list(itertools.dropwhile(lambda line: not re.match(rb'\s*"?-?\d', line), head[names_row + 1 :]))
+        content = content[sum(map(len, head)) - sum(map(len, rows)) :]
+        table = _numbers(path, content, separator.encode(), 2 + 3 * len(names))
         expected = int(_number(settings.get("numframes", "1")))
         if len(table) < max(expected, 1):
             raise UserError(f"{path} is cut: it has {len(table)} of its {expected} frames. Copy or export it again.")
@@ -62,30 +66,29 @@ def _settings(path: Path, header: list[list[str]]) -> dict[str, str]:
     raise UserError(f"{path} does not state its DataRate and Units above the marker names. Export it as TRC again.")
 
 
-def _numbers(path: Path, text: str, separator: str, columns: int) -> np.ndarray:
+def _numbers(path: Path, text: bytes, separator: bytes, columns: int) -> np.ndarray:
     """The rows that are not empty, with NaN for blank cells."""
-    last_row = text[text.rfind("\n") + 1 :]
-    if last_row.strip(' \t,;"') and last_row.count(separator) < columns - 1:
+    last_row = text[text.rfind(b"\n") + 1 :]
+    if last_row.strip(b' \t\r,;"') and last_row.count(separator) < columns - 1:
         raise UserError(f"{path} is cut in its last row. Copy or export it again.")
-    if separator == " " and any(len(row.split()) not in (0, columns) for row in text.split("\n")):
+    if separator == b" " and any(len(row.split()) not in (0, columns) for row in io.BytesIO(text)):
         raise UserError(f"{path} is separated by spaces and has blank cells, so its columns are unclear. Use tabs.")
     # Between commas, a decimal comma can stand only in a quoted cell.
-    text = re.sub(r'"([^",]*),([^",]*)"', r"\1.\2", text) if separator == "," else text.replace(",", ".")
-
-    rows = text.count("\n")
+    text = re.sub(rb'"([^",]*),([^",]*)"', rb"\1.\2", text) if separator == b"," else text.replace(b",", b".")
+    rows, between = text.count(b"\n"), r"\s+" if separator == b" " else separator.decode()
 
     def cells(width: int, dtype: type) -> pd.DataFrame:
-        between, names = r"\s+" if separator == " " else separator, range(max(columns, width))
+        names = range(max(columns, width))
         if len(names) > COLUMN_LIMIT or len(names) * rows > _CELLS_PER_BYTE * len(text) + COLUMN_LIMIT:
             raise UserError(
                 f"{path} has rows of very different lengths, or over {COLUMN_LIMIT:,} columns. Export it again."
             )
-        return pd.read_csv(io.BytesIO(text.encode()), sep=between, names=names, dtype=dtype, skipinitialspace=True)
+        return pd.read_csv(io.BytesIO(text), sep=between, names=names, dtype=dtype, skipinitialspace=True)
 
     try:
-        numbers = cells(text.partition("\n")[0].count(separator) + 1, float).to_numpy()
+        numbers = cells(io.BytesIO(text).readline().count(separator) + 1, float).to_numpy()
     except ValueError:  # A row is wider than the first, or a cell is no number. Finding out takes longer.
-        table = cells(max(row.count(separator) for row in text.split("\n")) + 1, str)
+        table = cells(max(row.count(separator) for row in io.BytesIO(text)) + 1, str)
         numbers = table.apply(pd.to_numeric, errors="coerce").to_numpy(float)
         for row, column in np.argwhere(np.isnan(numbers) & table.notna().to_numpy()):
             cell = f"'{table.iloc[row, column]}' in data row {row + 1}, column {column + 1}"

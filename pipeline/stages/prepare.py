@@ -93,8 +93,9 @@ def _with_videos(sequences: list[Sequence], draft: Draft, stamp: Stamper) -> lis
     from pipeline.datasets.videos import checked_stamp
 
     def stamped(sequence: Sequence) -> FileStamp | None:
-        path = draft.videos.get(sequence.key)
-        return path and (stamp(path) if draft.is_users_own else checked_stamp(path, sequence, stamp))
+        if (path := draft.videos.get(sequence.key)) is None:
+            return None
+        return stamp(path) if draft.is_users_own else checked_stamp(path, sequence, stamp)
 
     stamps = _for_each(stamped, sequences, "Checking the videos")
     if without := [sequence.name for sequence, video in zip(sequences, stamps, strict=True) if video is None]:

@@ -206,6 +206,8 @@ def test_mistakes_are_named(cli, tmp_path, file, old, new, cause):
 
 SAVED_AS = {
     "windows": lambda text: "\ufeff" + text.replace("\n", "\r\n"),
+    "old mac": lambda text: text.replace("\n", "\r"),
+    "spaces": lambda text: text.replace("\t\t\t\t", "\tnan\tnan\tnan\t").replace("\t", "  "),
     "commas": lambda text: text.replace("\t", ","),
     "semicolons and decimal commas": lambda text: text.replace("\t", ";").replace(".", ","),
     "a title and empty rows": lambda text: "Session 3\n\n" + text.replace("\n", "\n\t\t\n"),
