@@ -1,6 +1,7 @@
 """Reading an experiment's file, and checking it as a whole before any work begins."""
 
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from string import Template
@@ -19,6 +20,10 @@ _KIND = "an experiment"
 _Training = TypeVar("_Training", Finetune, Lift)
 _one_or_more = BeforeValidator(lambda value: [value] if isinstance(value, dict) else value)
 _bare_path = BeforeValidator(lambda value: {"default": value} if isinstance(value, str) else value)
+
+
+class _Template(Template):
+    idpattern = r"[\w-]+"
 
 
 class _Place(Table):
@@ -50,16 +55,20 @@ class Places:
 
     def locate(self, path: Path) -> Path:
         try:
-            return self.folder / Path(Template(str(path)).substitute(self.named)).expanduser()
+            return self.folder / Path(_Template(str(path)).substitute(self.named)).expanduser()
         except KeyError as error:
             raise ValueError(str(unknown_name("entry of [paths]", error.args[0], self.named))) from error
 
-    def advice(self, missing: Path) -> str:
-        holders = [name for name, place in self.named.items() if missing.is_relative_to(place)]
-        if not holders:
-            return f"{missing.resolve()} does not exist."
-        name = max(holders, key=lambda each: len(self.named[each].parts))
-        return f"{missing.resolve()} does not exist; give --path {name}=PATH. {self.about[name] or ''}".strip()
+    def advice(self, missing: Iterable[Path]) -> list[str]:
+        """The files, with what to do for each entry that they lie in."""
+        deepest_first = sorted(self.named, key=lambda name: -len(self.named[name].parts))
+        groups: dict[str | None, list[str]] = defaultdict(list)
+        for file in missing:
+            name = next((each for each in deepest_first if file.is_relative_to(self.named[each])), None)
+            groups[name].append(str(file.resolve()))
+        for name in filter(None, groups):
+            groups[name].append(f"  Or give --path {name}=PATH. {self.about[name] or ''}".rstrip())
+        return [line for lines in groups.values() for line in lines]
 
 
 @dataclass(frozen=True)
@@ -91,9 +100,9 @@ class Experiment:
         return cls(path, places, steps.prepare, [*making, *steps.merge], lifts, steps.transfer)
 
     def missing(self, *steps: Step) -> list[str]:
-        """A line for each file that is not there, of the given steps or else of all."""
+        """Lines about the files that are not there, of the given steps or else of all."""
         files = [file for step in steps or self.steps if not getattr(step, "download", False) for file in step.files]
-        return [self.places.advice(file) for file in dict.fromkeys(files) if not file.exists()]
+        return self.places.advice(file for file in dict.fromkeys(files) if not file.exists())
 
     @property
     def steps(self) -> list[Step]:

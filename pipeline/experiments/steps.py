@@ -14,6 +14,7 @@ from pydantic import (
     Field,
     NonNegativeInt,
     PositiveInt,
+    StringConstraints,
     model_validator,
 )
 
@@ -273,7 +274,7 @@ class Merging(Step):
 class Lift(Step, Trains):
     lifter: Annotated[list[Annotated[str, _known(LIFTERS.__getitem__)]], _commas] = []
     input: Names = []
-    recipe: Annotated[str, _known(_find_recipe)] | None = None
+    recipe: Annotated[str, StringConstraints(to_lower=True), _known(_find_recipe)] | None = None
     seeds: Annotated[int, Field(ge=1, le=1000)] | None = None
     init: Location | None = None
     weights: Location | None = None

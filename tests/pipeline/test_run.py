@@ -29,7 +29,7 @@ members = "near, far"
 
 [lift]
 lifter = ["jointformer-mini"]
-recipe = "paper"
+recipe = "Paper"
 epochs = 1000
 """
 TAKES = {"S1": {"Walking": 12}, "S9": {"Walking": 6}}
@@ -89,7 +89,8 @@ def test_missing_files_are_named_together_and_can_be_given(cli, experiment, tmp_
     experiment.write_text(EXPERIMENT.partition("[lift]")[0])
     (tmp_path / "files").rename(tmp_path / "my $files=1")
     text = cli.refuses("run", experiment)
-    assert text.count("give --path files=PATH. The motion and the keypoints.") == 3
+    assert text.count(".npz\n") == 3
+    assert text.count("give --path files=PATH. The motion and the keypoints.") == 1
     assert "The names in" in cli.refuses("run", experiment, "--path", "file=elsewhere")
     monkeypatch.chdir(tmp_path / "helper")
     cli("run", experiment, "--path", "files=../my $files=1")
