@@ -120,7 +120,7 @@ def _cues(evidence: Evidence, robust: Robust, score_ranges: Sequence[tuple[float
     cues = np.zeros((len(trust), len(_SLOPE_BOUNDS), *trust.shape[1:]), np.float32)
     most = np.where(evidence.found, trust, -np.inf).max(axis=0)
     np.minimum(trust - np.nan_to_num(most, neginf=0), 0, out=cues[:, 0])
-    np.log(1 + robust.unrest(evidence) // robust.precision(evidence), out=cues[:, 1])
+    np.log(1 + robust.unrest(evidence) / robust.precision(evidence), out=cues[:, 1])
     for cue, scores, score_range in zip(cues[:, 2], evidence.scores, score_ranges, strict=True):
         if score_range:
             mean, deviation = score_range
