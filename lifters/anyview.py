@@ -36,7 +36,7 @@ class _Block(nn.Module):
 class AnyView(Lifter):
     frames = 2 * (1 + sum(_DILATIONS)) + 1
     any_length = True
-    scoring_batch = 1
+    scoring_batch = 1024
 
     def __init__(self, channels: int, width: int = 256) -> None:
         super().__init__(channels)

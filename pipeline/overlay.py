@@ -21,7 +21,8 @@ def overlaid(image: np.ndarray, scale: float, box: np.ndarray, joints: np.ndarra
     size = [max(1, round(side * scale)) for side in image.shape[1::-1]]
     picture = cv2.resize(image, size, interpolation=cv2.INTER_AREA if scale < 0.5 else cv2.INTER_LINEAR)
     if np.isfinite(box).all():
-        cv2.rectangle(picture, *_fixed_point(scale * box.reshape(2, 2)), _BOX, 1, shift=_SUBPIXEL_BITS)
+        top_left, bottom_right = _fixed_point(scale * box.reshape(2, 2))
+        cv2.rectangle(picture, top_left, bottom_right, _BOX, 1, shift=_SUBPIXEL_BITS)
     draw_skeleton(picture, scale * joints, thickness=2 if sizes(bounds(scale * joints)).max() > 80 else 1)
     return picture
 

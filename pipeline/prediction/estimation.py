@@ -138,7 +138,7 @@ def read_track(choice: Choice, options: PredictOptions, video: Path | None, clip
         assert frame_rate is not None
         times = np.arange(frames) / frame_rate
     person = options.get("person") or 1
-    if people.follows_subject:
+    if everyone.shape[1] == 1:  # The tool has followed one person already.
         followed, count = everyone[:, 0] if person == 1 else np.full_like(everyone[:, 0], np.nan), 1
     else:
         followed, count = follow_keypoints(everyone, times, size, person)
