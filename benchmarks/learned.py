@@ -2,7 +2,7 @@
 
     python -m benchmarks.learned [--studio-seed 7] [--lifter poseformerv2-mini] [--workspace DIR]
 
-`learned` was developed on seed 0. About ten minutes on one core; with --workspace, a second run reads the first's.
+`learned` was developed on seed 0. About twelve minutes on one core; with --workspace, a second run reads the first's.
 """
 
 import argparse

@@ -1,8 +1,8 @@
 """Each merge at Human3.6M's full size, through the command line, beside only reading and writing its arrays.
 
-    python -m benchmarks.merges [--scale 1.0]
+    python -m benchmarks.merges [--scale 1.0] [--repeats 3]
 
-The four members are synthetic, with scores and with 1% of their frames missing. Needs 4 GB of disk.
+The four members are the ground truth with noise, with scores and with 1% of their frames missing. Needs 4 GB of disk.
 """
 
 import argparse
@@ -21,9 +21,10 @@ from benchmarks.timing import seconds
 from pipeline.workspace import Workspace
 from pipeline.workspace.inputs import InputRecord
 from pipeline.workspace.provenance import Provenance
-from posecore.skeletons import COCO
+from posecore.skeletons import COCO, H36M
 from tests.synthetic import write_h36m
 
+AS_COCO = H36M.indices([joint if joint in H36M.joints else "head" for joint in COCO.joints])
 PEAK = (
     "import atexit, pipeline.cli; atexit.register(lambda: print(open('/proc/self/status').read())); pipeline.cli.main()"
 )
@@ -36,6 +37,11 @@ def command(workspace, *arguments):
         [sys.executable, "-c", PEAK, *arguments, "--workspace", workspace], capture_output=True, check=True
     )
     return time.perf_counter() - start, int(done.stdout.partition(b"VmHWM:")[2].split()[0]) / 1024
+
+
+def children_cpu():
+    times = os.times()
+    return times.children_user + times.children_system
 
 
 def build(folder, scale):
@@ -54,7 +60,8 @@ def build(folder, scale):
             InputRecord(name=f"m{index}", kind="imported", skeleton=COCO, channels=3, **origin)
         )
         for sequence in workspace.dataset.sequences:
-            keypoints = random.random((sequence.frames, 17, 3), np.float32) * (1000, 1000, 1)
+            keypoints = random.random((sequence.frames, 17, 3), np.float32)
+            keypoints[..., :2] = (5 + index) * keypoints[..., :2] + workspace.dataset.pixels(sequence)[:, AS_COCO]
             keypoints[random.random(sequence.frames) < 0.01] = np.nan
             member.write(sequence, keypoints)
         workspace.publish(member)
@@ -83,28 +90,37 @@ def report(label, elapsed, megabytes, more=""):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--scale", type=float, default=1.0)
+    parser.add_argument("--repeats", type=int, default=3)
+    options = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        workspace = build(folder, parser.parse_args().scale)
+        workspace = build(folder, options.scale)
         sequences = workspace.dataset.sequences
         print(f"{len(sequences)} sequences, {sum(each.frames for each in sequences):,} frames")
         os.sync()
+        times = {}
         for strategy, members, channels in (
-            ("wta", 4, 2),
             ("average", 3, 2),
+            ("wta", 4, 2),
             ("weighted", 3, 2),
             ("concatenate", 3, 6),
+            ("robust", 4, 2),
+            ("learned", 4, 4),  # With its companion, which is made in the same command.
         ):
             rounds = []
-            for _ in range(3):
+            for _ in range(options.repeats):
                 floor = seconds(lambda sizes=(members, channels): read_and_write(workspace, *sizes, folder / "floor"))
-                rounds.append((floor, *command(workspace.folder, "merge", "--strategy", strategy)))
-                for done in (folder / "floor", workspace.input_shelf(strategy).folder):
+                before = children_cpu()
+                elapsed, megabytes = command(workspace.folder, "merge", "--strategy", strategy)
+                rounds.append((floor, elapsed, megabytes, children_cpu() - before))
+                for done in (folder / "floor", *workspace.folder.glob(f"inputs/{strategy}*")):
                     shutil.rmtree(done)
-            floor, elapsed, megabytes = map(statistics.median, zip(*rounds, strict=True))
-            report(
-                f"merge --strategy {strategy}", elapsed, megabytes, f"   floor {floor:.2f} s, {elapsed / floor:.2f}x"
-            )
+            floor, elapsed, megabytes, cpu = map(statistics.median, zip(*rounds, strict=True))
+            times[strategy] = np.array([elapsed, cpu])
+            ratio, cpu_ratio = times[strategy] / times["average"]
+            beside = f"   floor {floor:.2f} s, {elapsed / floor:.2f}x   {ratio:.1f}x average"
+            beside += f"   CPU {cpu:.1f} s, {cpu_ratio:.1f}x average"
+            report(f"merge --strategy {strategy}", elapsed, megabytes, beside)
         report("merge --help", *command(workspace.folder, "merge", "--help"))
         report("status", *command(workspace.folder, "status"))
         report("export", *command(workspace.folder, "export", "m0", "--out", folder / "2d.npz"))
