@@ -19,11 +19,11 @@ def prepare(
     download: Annotated[bool, Option("--download", help="aspset: fetch the archives that are missing.")] = False,
     motion: Annotated[Path | None, Option(help="studio: recorded motion, an .npz for each performer.")] = None,
     test_subjects: Annotated[str | None, Option(help="studio: the performers to hold out.")] = None,
-    seed: Annotated[int | None, Option(min=0, help="studio: decides people, motion and cameras.")] = None,
-    people: Annotated[int | None, Option(min=2, max=1000, help="studio: how many people.")] = None,
-    frames: Annotated[int | None, Option(min=1, max=100_000, help="studio: the length of each take.")] = None,
+    seed: Annotated[int | None, Option(help="studio: decides people, motion and cameras.")] = None,
+    people: Annotated[int | None, Option(help="studio: how many people.")] = None,
+    frames: Annotated[int | None, Option(help="studio: the length of each take.")] = None,
     frame_rate: Annotated[
-        float | None, Option(min=1, max=1000, help="studio: by default 25, or 50 with --motion. 3dhp: of the test set.")
+        float | None, Option(help="studio: by default 25, or 50 with --motion. 3dhp: of the test set.")
     ] = None,
     no_video: Annotated[bool, Option("--no-video", help="Do not render, fetch or unpack videos.")] = False,
     workspace: Folder = DEFAULT_FOLDER,

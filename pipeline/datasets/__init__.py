@@ -10,7 +10,7 @@ import numpy as np
 from pipeline.workspace.dataset import Sequence, Split
 from pipeline.workspace.storage import digest
 from posecore.cameras import Camera
-from posecore.errors import unknown_name
+from posecore.errors import check_range, unknown_name
 from posecore.registry import Registry
 
 
@@ -27,6 +27,12 @@ class Request:
     frame_rate: float | None = None
     no_video: bool = False
     download: bool = False
+
+    def __post_init__(self) -> None:
+        check_range("--seed", self.seed, 0, 2**63 - 1)
+        check_range("--people", self.people, 2, 1000)
+        check_range("--frames", self.frames, 1, 100_000)
+        check_range("--frame-rate", self.frame_rate, 1, 1000)
 
 
 @dataclass(frozen=True, kw_only=True)
