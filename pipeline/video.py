@@ -1,8 +1,8 @@
 """Reading video as upright RGB frames, and writing it."""
 
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from fractions import Fraction
@@ -13,13 +13,15 @@ import numpy as np
 from av.container import InputContainer
 from av.video.reformatter import VideoReformatter
 
+from pipeline.prefetch import map_ahead
 from posecore.errors import UserError, reading
 from posecore.files import whole_file
 
 PIXEL_LIMIT = 8192 * 8192
 SUFFIXES = (".mp4", ".mov", ".m4v", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".mts", ".m2ts", ".wmv", ".3gp")
 """What counts as a video in a folder. A file that is named may have any name."""
-_FRAMES_AHEAD = 8
+_CONVERTING_THREADS = 4
+_this_thread = threading.local()
 
 
 @dataclass(frozen=True)
@@ -60,8 +62,10 @@ def _quarter_turns(frame: av.VideoFrame) -> int:
     return round(frame.rotation / 90) % 4
 
 
-def _upright_rgb(frame: av.VideoFrame, reformatter: VideoReformatter) -> np.ndarray:
-    image = reformatter.reformat(frame, format="rgb24").to_ndarray()
+def _upright_rgb(frame: av.VideoFrame) -> np.ndarray:
+    if not hasattr(_this_thread, "reformatter"):
+        _this_thread.reformatter = VideoReformatter()
+    image = _this_thread.reformatter.reformat(frame, format="rgb24", threads=1).to_ndarray()
     return np.ascontiguousarray(np.rot90(image, _quarter_turns(frame)))
 
 
@@ -88,14 +92,9 @@ class Playback:
                     yield frame
 
     def frames(self) -> Iterator[np.ndarray]:
-        """Yield (height, width, 3) uint8 frames. A thread decodes a few ahead, while the caller works."""
-        reformatter = VideoReformatter()
-        with closing(self.decoded()) as decoded, ThreadPoolExecutor(1) as pool:  # type: ignore[type-var]
-            images = (_upright_rgb(frame, reformatter) for frame in decoded)
-            coming = deque(pool.submit(next, images, None) for _ in range(_FRAMES_AHEAD))
-            while (image := coming.popleft().result()) is not None:
-                coming.append(pool.submit(next, images, None))
-                yield image
+        """Yield (height, width, 3) uint8 frames. Converting them takes longer than decoding, so threads share it."""
+        with closing(self.decoded()) as decoded:  # type: ignore[type-var]
+            yield from map_ahead(_upright_rgb, decoded, _CONVERTING_THREADS)
 
     def facts(self) -> VideoFacts:
         """Of the frames that were decoded."""
@@ -129,13 +128,12 @@ def read_frames(path: Path) -> Iterator[np.ndarray]:
 
 def read_frames_at(path: Path, indices: Iterable[int]) -> Iterator[np.ndarray]:
     """Yield these frames of `read_frames`, decoding only from the key frame before each."""
-    reformatter = VideoReformatter()
     with _opened(path) as (container, stream):
         stamps = sorted(each.pts for each in container.demux(stream) if each.pts is not None and not each.is_discard)
         for index in indices:
             container.seek(stamps[index], stream=stream)
             frame = next(each for each in container.decode(stream) if (each.pts or 0) >= stamps[index])
-            yield _upright_rgb(frame, reformatter)
+            yield _upright_rgb(frame)
 
 
 @contextmanager
