@@ -62,7 +62,10 @@ class _Progress(Progress):
 
 def progress_bar() -> Progress:
     columns = (TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn(), TimeRemainingColumn())
-    return _Progress(*columns, console=_out, transient=True, disable=not _out.is_terminal, speed_estimate_period=300)
+    drawn = _out.is_terminal  # With `auto_refresh`, `track` counts only while a bar is drawn.
+    return _Progress(
+        *columns, console=_out, transient=True, disable=not drawn, auto_refresh=drawn, speed_estimate_period=300
+    )
 
 
 def duration(seconds: float) -> str:

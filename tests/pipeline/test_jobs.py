@@ -1,6 +1,7 @@
 """Jobs in this process and in local workers."""
 
 import os
+import re
 import signal
 import threading
 
@@ -130,5 +131,6 @@ def test_shares_hold_each_job_once_and_differ_by_at_most_one_job(costs, most):
 def test_a_log_file_gets_progress_as_lines(capsys, monkeypatch):
     monkeypatch.setattr(console, "FIRST_LOG_SECONDS", 0.01)
     with console.progress_bar() as progress:
-        progress.add_task("[bold]S1", total=8, completed=2)
-        assert "] 25%: [bold]S1\n" in wait_for(lambda: capsys.readouterr().out)
+        for done in progress.track(range(8), description="[bold]S1"):
+            if done == 2:
+                assert wait_for(lambda: re.search(r"\] 25%.*: \[bold\]S1\n", capsys.readouterr().out), 10)
