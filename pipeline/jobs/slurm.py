@@ -5,6 +5,7 @@ which may be shared, and they are deleted when the tasks have ended. The command
 """
 
 import heapq
+import math
 import os
 import shlex
 import shutil
@@ -91,9 +92,12 @@ class SlurmPool:
 
     def give(self, ready: list[Job]) -> None:
         room = self._options.tasks - len(self.workers)
-        # With little room, many jobs would share a few tasks while the rest fall idle.
+        # Waiting for room keeps the arrays few and large.
         if room < min(len(ready), self._options.tasks / 2) or not all(each.ending for each in self._inherited):
             return
+        # No task gets more than its part of all the work in hand; the rest waits for the next free ones.
+        in_hand = len(ready) + sum(len(worker.jobs) for worker in self.workers)
+        ready = ready[: room * math.ceil(in_hand / self._options.tasks)]
         shares = divide(ready, room)
         tasks = self._submit(shares)
         for task, share in zip(tasks, shares, strict=True):

@@ -23,7 +23,8 @@ class Estimate:
         return len(plan.pending_bases) * self.base + len(plan.pending) * (self.training + self.scoring)
 
 
-def estimate(plan: Plan, dataset: Dataset, device: torch.device) -> Estimate:
+def estimate(plan: Plan, dataset: Dataset, device: torch.device | None) -> Estimate:
+    """Without a device to time, the figures only compare the jobs, by the frames that each handles."""
     if not plan.pending:
         return Estimate(0, 0, 0)
     lifter = plan.template
@@ -32,11 +33,12 @@ def estimate(plan: Plan, dataset: Dataset, device: torch.device) -> Estimate:
         for split in ("train", "test")
     }
     scored = sum(max(length, lifter.output_frames) for length in frames["test"])
-    scoring = scored * costs.seconds_per_frame(lifter, device)
+    scoring = scored * (costs.seconds_per_frame(lifter, device) if device else 1)
     if plan.schedule is None:
         return Estimate(0, 0, scoring)
     samples = sum(len(training_starts(length, lifter.output_frames)) for length in frames["train"])
-    per_sample = costs.seconds_per_sample(lifter, plan.schedule.batch(samples), device)
+    batch = plan.schedule.batch(samples)
+    per_sample = costs.seconds_per_sample(lifter, batch, device) if device else lifter.output_frames * lifter.stages
 
     def seconds(schedule: Schedule | None) -> float:
         return schedule.total_steps(samples) * schedule.batch(samples) * per_sample if schedule else 0

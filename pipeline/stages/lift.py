@@ -20,13 +20,8 @@ from posecore.errors import UserError
 def lift(workspace: Workspace, options: LiftOptions) -> None:
     where = Placement.of(options.device, options.slurm)
     plans = _plans(workspace, options, where)
-    # A login node's speed says nothing about the cluster's, so there all jobs count alike.
-    estimates = [
-        Estimate(1, 0.9 if plan.schedule else 0, 0.1)
-        if where.slurm
-        else estimate(plan, workspace.dataset, where.device)
-        for plan in plans
-    ]
+    timed = None if where.slurm else where.device  # A login node's speed says nothing about the cluster's.
+    estimates = [estimate(plan, workspace.dataset, timed) for plan in plans]
     _say_plans(plans, estimates, where)
     jobs = [job for plan, each in zip(plans, estimates, strict=True) for job in _jobs(workspace, plan, each)]
     if where.is_here:
