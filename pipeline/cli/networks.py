@@ -68,7 +68,7 @@ def finetune(
     steps: Annotated[int | None, Option(help="The same in steps.")] = None,
     batch_size: Annotated[int | None, Option(help="By default 32.")] = None,
     learning_rate: Annotated[float | None, Option(help="By default 1e-4; 4e-3 from scratch.")] = None,
-    seed: Annotated[int, Option(min=0)] = 0,
+    seed: Annotated[int, Option(help="Decides the random weights and the order of the frames.")] = 0,
     name: Annotated[str | None, Option(help="What to call the input. By default MODEL-finetuned.")] = None,
     detector: Annotated[str | None, Option(help="As for `extract`.")] = None,
     detector_weights: Annotated[Path | None, Option(help="As for `extract`.")] = None,
@@ -92,9 +92,7 @@ def lift(
     recipe: Annotated[str | None, Option(help="quick (the default) or paper.")] = None,
     epochs: Annotated[float | None, Option(help="The length of each input's training.")] = None,
     steps: Annotated[int | None, Option(help="The same in steps.")] = None,
-    seeds: Annotated[
-        int | None, Option(min=1, max=1000, help="How many. By default 3 under quick, 1 under paper.")
-    ] = None,
+    seeds: Annotated[int | None, Option(help="How many. By default 3 under quick, 1 under paper.")] = None,
     batch_size: Annotated[int | None, Option(help="In place of the recipe's.")] = None,
     learning_rate: Annotated[float | None, Option(help="In place of the recipe's.")] = None,
     init: Annotated[Path | None, Option(help="Start from these trained weights.")] = None,

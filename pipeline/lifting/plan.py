@@ -21,7 +21,7 @@ from pipeline.workspace import Workspace
 from pipeline.workspace.inputs import GROUND_TRUTH, Input
 from pipeline.workspace.provenance import FileStamp, Provenance
 from pipeline.workspace.runs import GIVEN, Run, RunRecord, TrainingFolder
-from posecore.errors import UserError, check_file, unknown_name
+from posecore.errors import UserError, check_file, check_range, unknown_name
 from posecore.schedule import Schedule
 
 
@@ -113,6 +113,7 @@ def fitted_batches(plans: list[Plan]) -> dict[str, int]:
 
 
 def _check_options(options: LiftOptions) -> None:
+    check_range("--seeds", options.seeds, 1, 1000)
     for name in ("epochs", "steps", "seeds", "batch_size", "learning_rate", "recipe", "init"):
         flag, value = f"--{name.replace('_', '-')}", getattr(options, name)
         if value is not None and options.weights:

@@ -24,7 +24,7 @@ from pipeline.workspace.dataset import Dataset, Sequence, has_ground_truth
 from pipeline.workspace.provenance import FileStamp, Provenance
 from pipeline.workspace.runs import TrainingFolder
 from posecore.checkpoints import save_tensors
-from posecore.errors import UserError
+from posecore.errors import UserError, check_range
 from posecore.files import whole_file
 from posecore.schedule import Schedule
 
@@ -48,6 +48,7 @@ class FinetuneOptions:
 
 
 def finetune(workspace: Workspace, options: FinetuneOptions) -> None:
+    check_range("--seed", options.seed, 0, 2**63 - 1)
     dataset = workspace.fresh_dataset()
     dataset.require("train", "fine-tuning")
     require_videos(dataset.sequences)

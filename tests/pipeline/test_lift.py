@@ -231,6 +231,7 @@ def test_rule_7_a_killed_training_resumes_to_the_same_numbers(h36m):
         ("--lifter poseformer", "Did you mean 'poseformerv2'"),
         ("--input nobody", "Unknown input"),
         ("--recipe papr", "Did you mean 'paper'"),
+        ("--seeds 0", "--seeds"),
         ("--steps 0", "above 0"),
         ("--steps 1 --epochs 1", "Give one"),
         ("--init gone.pth", "does not exist"),
