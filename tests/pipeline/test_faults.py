@@ -56,6 +56,7 @@ def room_for(size):
 
 def test_a_full_disk_stops_each_stage_cleanly_and_it_resumes(cli, undisturbed):
     for stage in STAGES:
+        shutil.rmtree(cli.workspace / "results", ignore_errors=True)  # Or `lift` leaves `report` nothing to write.
         for size in (0, 500, 3000, 20_000, 10**9):
             before = finished_work(cli.workspace)
             with room_for(size):
