@@ -3,7 +3,7 @@ BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet
 BLAZEPOSE := .cache/blazepose/pose_landmark_heavy.tflite
 
-.PHONY: install demo miniatures shipped-lifter openmmlab blazepose-weights test test-slow lint bench
+.PHONY: install demo miniatures shipped-lifter openmmlab blazepose-weights test test-slow lint bench gpu
 
 install: .venv/installed
 
@@ -65,7 +65,13 @@ lint: install
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: install
-	$(BIN)/python -m benchmarks.merges
-	$(BIN)/python -m benchmarks.lifters
-	$(BIN)/python -m benchmarks.estimators
+# AUTHORS is a folder with the authors' checkouts, to time beside ours (docs/speed.md).
+BESIDE := $(if $(AUTHORS),--authors $(AUTHORS))
+
+bench: $(TEST_NEEDS)
+	for each in estimators lifters; do $(BIN)/python -m benchmarks.$$each $(BESIDE) || exit; done
+	for each in merges importers readers report predict commands; do $(BIN)/python -m benchmarks.$$each || exit; done
+
+gpu: install
+	$(BIN)/python -m pytest -m gpu
+	$(BIN)/python -m benchmarks.gpu $(BESIDE)

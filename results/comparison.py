@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass
 
 from results.study import InputSummary, RunSummary, Study
-from results.text import Cell, Table, as_csv
+from results.text import Cell, Numbers, Table
 
 FIRST_NUMBER_COLUMN = 2
 
@@ -46,12 +46,12 @@ class Comparison:
             [*_label(each), *(_spread(column.errors(each.name)) for column in self.columns)] for each in self.inputs
         ]
 
-    def csv(self) -> str:
+    def numbers(self) -> Numbers:
         def mean(values: list[float]) -> Cell:
             return statistics.fmean(values) if values else None
 
         rows = [[*_label(each), *(mean(column.errors(each.name)) for column in self.columns)] for each in self.inputs]
-        return as_csv(self.header, rows)
+        return self.header, rows
 
     def table(self) -> Table:
         return Table(self.caption, self.header, self.rows, FIRST_NUMBER_COLUMN, self.notes())

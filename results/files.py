@@ -10,7 +10,7 @@ from results.published import published_tables
 from results.scores import SCORES
 from results.statements import method, statements
 from results.study import RunSummary
-from results.text import Cell, Table, as_csv, markdown_text
+from results.text import Cell, Numbers, Table, as_csv, markdown_text
 from results.verdict import Contrast, Verdict, Verdicts
 
 FIGURES, FIGURE_FORMATS = ("differences", "joints", "poses", "2d-against-3d", "actions"), ("pdf", "png")
@@ -21,6 +21,16 @@ _CONTRAST_COLUMNS = ("lifter", "input", "baseline", "difference", "low", "high",
 
 def report_files(verdicts: Verdicts, protocol: Sequence[Table] = ()) -> dict[str, str | None]:
     """Return each file's text by its name; None for a file that this study has nothing for."""
+    numbers, merging = number_tables(verdicts), _contrasts(verdicts, lambda verdict: verdict.merging)
+    return {
+        "table.md": _markdown(verdicts, protocol),
+        **{f"{name}.csv": as_csv(*table) for name, table in numbers.items()},
+        "merging.csv": as_csv(*merging) if merging[1] else None,
+        **{f"tables/{name}.tex": _latex(group) for name, group in _latex_tables(verdicts).items()},
+    }
+
+
+def number_tables(verdicts: Verdicts) -> dict[str, Numbers]:
     study = verdicts.study
     scores = [[*_run_cells(run), *run.overall.values()] for run in study.runs]
     actions: list[list[Cell]] = [
@@ -32,16 +42,13 @@ def report_files(verdicts: Verdicts, protocol: Sequence[Table] = ()) -> dict[str
         for split, errors in each.errors_2d.items()
         for joint, error in zip(H36M.joints, errors, strict=True)
     ]
-    has_merging = any(verdict.merging for verdict in verdicts.each)
     return {
-        "table.md": _markdown(verdicts, protocol),
-        "table.csv": verdicts.table.csv(),
-        "scores.csv": as_csv((*_RUN_COLUMNS, *SCORES), scores),
-        "actions.csv": as_csv((*_RUN_COLUMNS, "action", *SCORES), actions),
-        "errors_2d.csv": as_csv(("input", "split", "joint", "error_px"), errors_2d),
-        "comparisons.csv": _contrasts_csv(verdicts, lambda verdict: verdict.contrasts),
-        "merging.csv": _contrasts_csv(verdicts, lambda verdict: verdict.merging) if has_merging else None,
-    } | {f"tables/{name}.tex": _latex(group) for name, group in _latex_tables(verdicts).items()}
+        "table": verdicts.table.numbers(),
+        "scores": ((*_RUN_COLUMNS, *SCORES), scores),
+        "actions": ((*_RUN_COLUMNS, "action", *SCORES), actions),
+        "errors_2d": (("input", "split", "joint", "error_px"), errors_2d),
+        "comparisons": _contrasts(verdicts, lambda verdict: verdict.contrasts),
+    }
 
 
 def protocol_files(name: str, table: Table, cells: Sequence[Sequence[Cell]]) -> dict[str, str | None]:
@@ -57,7 +64,7 @@ def _run_cells(run: RunSummary) -> list[Cell]:
     return [run.input, run.lifter, run.recipe, run.seed]
 
 
-def _contrasts_csv(verdicts: Verdicts, contrasts_of: Callable[[Verdict], list[Contrast]]) -> str:
+def _contrasts(verdicts: Verdicts, contrasts_of: Callable[[Verdict], list[Contrast]]) -> Numbers:
     columns_of = Counter(verdict.column.lifter for verdict in verdicts.each)
     rows: list[list[Cell]] = []
     for verdict in verdicts.each:
@@ -66,7 +73,7 @@ def _contrasts_csv(verdicts: Verdicts, contrasts_of: Callable[[Verdict], list[Co
             low, high = each.interval or (None, None)
             significant = str(each.significant).lower()
             rows.append([lifter, each.input.name, each.baseline.name, each.difference, low, high, significant])
-    return as_csv(_CONTRAST_COLUMNS, rows)
+    return _CONTRAST_COLUMNS, rows
 
 
 def _markdown(verdicts: Verdicts, protocol: Sequence[Table]) -> str:

@@ -8,6 +8,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 Cell = str | int | float | None
+Numbers = tuple[Sequence[str], list[list[Cell]]]
+"""A header, and rows whose numbers are still numbers."""
 _MOST_LEVEL_TITLES = 10
 """A LaTeX table with more columns gets upright titles, or it would be shrunk past reading."""
 # Brackets and stars would be read as options of the line break before them, and some pairs of marks as ligatures.

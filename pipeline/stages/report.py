@@ -67,9 +67,9 @@ class _Written:
 def _write(workspace: Workspace, figures: bool, frames: bool | None) -> _Written:
     """Bring the files under `results/` up to date."""
     if not workspace.results.exists():
-        _fresh_work(workspace)  # So that a refusal leaves no lock file behind.
+        fresh_work(workspace)  # So that a refusal leaves no lock file behind.
     with workspace.lock("results", "the report"):
-        work = _fresh_work(workspace)
+        work = fresh_work(workspace)
         verdicts = Verdicts(Comparison(work.study))
         protocol, files = [], {}
         if own := protocol_table(work.dataset, work.runs):
@@ -92,7 +92,7 @@ def _write(workspace: Workspace, figures: bool, frames: bool | None) -> _Written
     return _Written(verdicts, protocol, len(work.all_runs) - len(work.runs), figures or has_figures)
 
 
-def _fresh_work(workspace: Workspace) -> FreshWork:
+def fresh_work(workspace: Workspace) -> FreshWork:
     workspace.fresh_dataset()
     work = FreshWork(workspace)
     if not work.runs:

@@ -29,7 +29,7 @@ def comparison(runs, boxes=("x", "x")):
 def test_seeds_give_a_mean_and_a_deviation():
     table = comparison([run("a", 50), run("a", 52, seed=1), run("b", 40)])
     assert table.rows == [["a", "no", "51.0 ± 1.4"], ["b", "yes", "40.0"]]
-    assert table.csv() == "input,fine-tuned,a-lifter (paper)\na,no,51.000\nb,yes,40.000\n"
+    assert as_csv(*table.numbers()) == "input,fine-tuned,a-lifter (paper)\na,no,51.000\nb,yes,40.000\n"
 
 
 def test_runs_that_were_trained_differently_never_share_a_column():

@@ -1,0 +1,92 @@
+import inspect
+import re
+import runpy
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+import typer
+
+from pipeline import api
+from pipeline.api import Study, UserError
+from pipeline.cli import app
+from pipeline.prediction.options import PredictOptions
+from tests import synthetic
+from tests.shared import ROOT
+
+ON_THE_STUDY = {"workspace", "device", "slurm", "partition", "time", "account", "tasks", "sbatch"}
+
+
+def test_the_example_runs_and_is_the_manuals(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(sys, "argv", ["study.py", str(tmp_path)])
+    names = runpy.run_path(str(ROOT / "examples/study.py"))
+    assert capsys.readouterr().out.split()[:2] == ["input", "fine-tuned"]  # The stages were quiet.
+    assert list(names["results"].table["input"]) == ["pct-mini", "vitpose-mini", "robust", "gt"]
+    assert names["poses"].poses.shape == (12, 17, 3) and np.isfinite(names["poses"].poses).all()
+    assert (tmp_path / "poses.trc").stat().st_size and (tmp_path / "robust.csv").stat().st_size
+    shown = re.search(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.S)[1]
+    assert set(shown.splitlines()[1:]) <= set((ROOT / "examples/study.py").read_text().splitlines())
+
+
+def test_every_option_of_every_command_is_there():
+    for name, command in typer.main.get_command(app).commands.items():
+        options = {each.name.rstrip("_") for each in command.params} - ON_THE_STUDY
+        if name == "models":
+            continue  # The registries are the Python side of it.
+        offered = set(inspect.signature(getattr(Study, name.replace("import", "import_keypoints"))).parameters)
+        offered |= set(PredictOptions.__annotations__) if name == "predict" else {"path"} if name == "run" else set()
+        assert options <= offered, name
+
+
+def test_a_study_gives_what_the_commands_give(h36m, tmp_path):
+    study = Study(str(tmp_path / "python"), quiet=True)
+    assert study.status() == {}
+    study.prepare("h36m", str(tmp_path / "data_3d_h36m.npz"))
+    for name, pixels in (("=1+1", 2), ("NA", 9)):
+        synthetic.add_input(h36m, name, synthetic.shifted(pixels))
+        study.import_keypoints(tmp_path / "2d.npz", name)
+    h36m("merge", "--strategy", "average", "--members", "=1+1,NA")
+    study.merge("average", members=["=1+1", "NA"])
+    h36m("lift", "--lifter", "jointformer-mini", "--steps", 2, "--seeds", 2, "--batch-size", 16)
+    results = study.lift("jointformer-mini", steps=2, seeds=2, batch_size=16)
+
+    assert study.status() == dict.fromkeys(["=1+1", "NA", "average", "gt"], "done")
+    assert list(results.table["input"]) == ["=1+1", "NA", "average", "gt"]
+    for name in ("table", "scores", "actions", "errors_2d", "comparisons"):
+        written = pd.read_csv(h36m.workspace / "results" / f"{name}.csv")
+        numbers = written.select_dtypes(["number", "bool"])
+        assert list(getattr(results, name)) == list(written)
+        pd.testing.assert_frame_equal(getattr(results, name)[list(numbers)], numbers, atol=1e-3)
+    (name, merged), (_, truth) = (next(study.keypoints(each)) for each in ("average", "gt"))
+    assert name.startswith("S1/")
+    np.testing.assert_allclose((merged - truth).mean(axis=(0, 1)), [5.5, 0], atol=1e-3)
+    assert study.report(figures=False).verdict == results.verdict
+
+
+@pytest.mark.parametrize(
+    ("call", "cause"),
+    [
+        (lambda study: study.results(), "Nothing has been scored"),
+        (lambda study: study.keypoints("gtt"), "gt"),
+        (lambda study: study.prepare("studio", people=0), "--people must be from 2"),
+        (lambda study: study.prepare("studio", frame_rate=float("nan")), "--frame-rate must be"),
+        (lambda study: study.lift(seeds=0), "--seeds must be from 1"),
+        (lambda study: study.finetune(seed=-1), "--seed must be from 0"),
+        (lambda study: study.extract("vitpose-mini", weights="absent.pth"), "no video"),
+        (lambda study: study.run("absent.toml", dry_run=True), "absent.toml"),
+        (lambda study: study.demo(), "a --workspace of its own"),
+        (lambda study: api.predict_folder(study.folder / "motion", "poses.npz"), "motion"),
+    ],
+)
+def test_mistakes_raise_the_commands_message(h36m, call, cause):
+    before = h36m.files()
+    with pytest.raises(UserError, match=cause):
+        call(Study(h36m.workspace))
+    assert h36m.files() == before
+
+
+def test_importing_it_loads_no_heavy_library():
+    program = "import sys, pipeline.api; assert not {'torch', 'pandas', 'cv2', 'av', 'scipy'} & set(sys.modules)"
+    subprocess.run([sys.executable, "-c", program], check=True, cwd=ROOT)
