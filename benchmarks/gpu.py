@@ -17,10 +17,12 @@ import cv2
 import numpy as np
 import torch
 
+import lifters
 from benchmarks import authors
 from benchmarks.estimators import with_random_weights
 from benchmarks.lifters import new_trainer, our_scoring, random_sequence
 from benchmarks.timing import in_own_processes
+from estimators.detectors import find_detector
 from pipeline.datasets import Draft
 from pipeline.extraction import Extraction, extract_sequence
 from pipeline.subject_boxes import SubjectBoxes
@@ -34,7 +36,7 @@ from tests.synthetic import CAMERA
 
 FRAMES, TAKES = 2500, 40
 """A video of Human3.6M's usual length and size, listed often enough to count as a long job."""
-TRAININGS = {"poseformerv2": (1024, 100), "motionagformer-b": (16, 10)}
+TRAININGS = {"poseformerv2": (1024, 50), "motionagformer-b": (16, 10)}
 """The paper's batch, and the steps to time."""
 
 
@@ -86,20 +88,38 @@ def their_training(folder, name, batch, steps):
     return partial(epoch, batches, **meters, args=SimpleNamespace(lambda_scale=0.5, lambda_velocity=20))
 
 
+def detection(device="cuda"):
+    """The default detector's architecture, on a hundred frames."""
+    import transformers
+
+    config = transformers.RTDetrConfig(id2label={index: "other" if index else "person" for index in range(80)})
+    with tempfile.TemporaryDirectory() as folder:
+        for part in (transformers.RTDetrForObjectDetection(config), transformers.RTDetrImageProcessor()):
+            part.save_pretrained(folder)
+        detect = find_detector(folder).load(device)
+    image = np.random.default_rng(0).integers(0, 256, (1000, 1000, 3), np.uint8)
+    return lambda frames=100: [detect(image) for _ in range(frames)]
+
+
 def main():
     options = authors.arguments(__doc__)
     print(torch.cuda.get_device_name(), "torch", torch.__version__)
-    for name, (batch, steps) in TRAININGS.items():
-        theirs = options.authors and partial(their_training, options.authors, name, batch, steps)
-        if options.only in (label := f"{name}, {steps} training steps of {batch}"):
-            in_own_processes(label, {"ours": partial(our_training, name, batch, steps), "authors": theirs})
-    if options.only in (label := "scoring 24,300 frames with flip"):
-        in_own_processes(label, {name: partial(our_scoring, name, 24_300, "cuda") for name in TRAININGS})
     if options.only in (label := f"{FRAMES} frames of video to keypoints, with flip test"):
         with tempfile.TemporaryDirectory() as folder:
             video = film(Path(folder) / "take.mp4")
             names = ("vitpose-h", "pct-b", "moganet-b-256", "transpose-h-a4")
-            in_own_processes(label, {name: partial(extraction, name, video) for name in names}, 2)
+            in_own_processes(label, {name: partial(extraction, name, video) for name in names})
+    for name, (batch, steps) in TRAININGS.items():
+        theirs = options.authors and partial(their_training, options.authors, name, batch, steps)
+        if options.only in (label := f"{name}, {steps} training steps of {batch}"):
+            in_own_processes(label, {"ours": partial(our_training, name, batch, steps), "authors": theirs})
+    if options.only in (label := "the rest of a study"):
+        sides = {"RT-DETR, 100 frames": detection}
+        for name in TRAININGS:
+            batch = lifters.LIFTERS[name].recipes["quick"].each_input.batch_size
+            sides[f"{name}, 50 steps of {batch}"] = partial(our_training, name, batch, 50)
+            sides[f"{name}, scoring 24,300 frames"] = partial(our_scoring, name, 24_300, "cuda")
+        in_own_processes(label, sides)
 
 
 if __name__ == "__main__":

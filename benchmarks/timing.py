@@ -58,7 +58,7 @@ def in_own_processes(label, sides, repeats=3):
     medians = [statistics.median(each for each, _ in column) for column in zip(*rounds, strict=True)]
     print(label)
     for name, median, (_, memory) in zip(pools, medians, rounds[-1], strict=True):
-        print(f"    {name:<14}{median:8.3f} s {memory:5.1f} GB {median / medians[0]:6.2f}x", flush=True)
+        print(f"    {name:<{max(map(len, pools))}}{median:8.3f} s {memory:5.1f} GB {median / medians[0]:6.2f}x", flush=True)
 
 
 def imported_from(checkout, module):
