@@ -13,7 +13,7 @@ from pipeline.workspace import Workspace
 from posecore.errors import UserError
 
 ESTIMATORS = ["vitpose-mini", "pct-mini", "moganet-mini", "transpose-mini"]
-MERGES = ["wta", "average", "weighted", "concatenate"]
+MERGES = ["wta", "average", "weighted", "concatenate", "robust", "learned"]
 LIFTERS = ["poseformerv2-mini", "motionagformer-mini", "jointformer-mini"]
 STEPS = 100
 

@@ -166,7 +166,7 @@ def test_a_short_demo_and_a_second_run_that_does_nothing(cli, monkeypatch):
     monkeypatch.setattr("pipeline.datasets.studio.PEOPLE", 2)
     monkeypatch.setattr("pipeline.datasets.studio.FRAMES", 2)
     assert "synthetic, so this table ranks no real model" in cli("demo")
-    assert len(read_csv(cli, "scores.csv")) == 9 * 3
+    assert len(read_csv(cli, "scores.csv")) == 12 * 3
 
     def arrays():
         return {
