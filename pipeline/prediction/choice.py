@@ -83,16 +83,18 @@ class Choice:
                 return input_, recipe_of(workspace, input_)
             except UserError as error:
                 raise UserError(f"'{name}' cannot run on a new video: {error}.") from error
-        cells = ranked(workspace) if self._lifter_file else self._cells
+        lifter_is_given = self._lifter_file or (self._options.get("lifter") and not self._cells)
+        cells = ranked(workspace) if lifter_is_given else self._cells
         for name in dict.fromkeys(cell.input for cell in cells if not cell.uses_truth):
             input_ = workspace.fresh_input(name)
-            if self._lifter_file and input_.members != self._given_lifter.network.channels // 2:
+            if lifter_is_given and input_.members != self._given_lifter.network.channels // 2:
                 continue
             try:
                 return input_, recipe_of(workspace, input_)
             except UserError as error:
                 say(f"Passing over '{name}': {error}.")
-        self._cells = self._cells if self._options.get("lifter") else []
+        if not self._options.get("lifter"):  # The study's lifters have not met the default estimator.
+            self._cells = []
         return None
 
     def detector(self) -> DetectorSpec:

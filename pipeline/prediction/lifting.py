@@ -63,7 +63,7 @@ def members_of(keypoints: np.ndarray) -> np.ndarray:
 
 def shows_trunk(seen: np.ndarray) -> np.ndarray:
     """The frames of (frames, 17) flags that can be lifted: those with a hip and a shoulder."""
-    return seen[:, _HIPS].any(axis=1) & seen[:, _SHOULDERS].any(axis=1)
+    return np.logical_and(seen[:, _HIPS].any(axis=1), seen[:, _SHOULDERS].any(axis=1))
 
 
 def _completed(pixels: np.ndarray) -> np.ndarray:

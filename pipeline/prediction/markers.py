@@ -15,7 +15,8 @@ from posecore.series import retime
 
 # Those programs take a marker at exactly 0, 0, 0 for a hidden one.
 _ORIGIN = "1 m below the pelvis"
-_C3D_FRAME_LIMIT = 65535
+_C3D_FRAME_LIMIT = 65534
+"""The count has 16 bits, and readers take its highest value for "unknown"."""
 
 
 def _right_up_away(result: Poses) -> np.ndarray:

@@ -12,7 +12,7 @@ _BITS, _CELL = 10, 16
 
 
 class Oracle(estimators.Estimator):
-    """Writes videos whose frames show only their number, and as detector and estimator answers with what it was told."""
+    """Writes videos whose frames show only their number, and answers as their detector and estimator."""
 
     skeleton, batch_size = H36M, 4
 

@@ -76,7 +76,7 @@ def test_a_variable_rate_is_made_steady_for_marker_files(result, tmp_path):
 
 
 def test_c3d_refuses_more_frames_than_it_can_count(result, tmp_path):
-    with pytest.raises(UserError, match="65,535 frames"):
+    with pytest.raises(UserError, match="65,534 frames"):
         replace(result, times=np.arange(70_000) / 50).save(tmp_path / "a.c3d")
 
 

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import lifters
+from estimators.detectors import DetectorSpec
 from lifters.prediction import predict
 from lifters.weights import save_lifter
 from pipeline.cli import main
@@ -22,7 +23,7 @@ from tests.pipeline.prediction.scenes import (
     scene,
 )
 from tests.shared import ROOT
-from tests.synthetic import add_input, shifted
+from tests.synthetic import add_input, detect_red, shifted, write_lab
 
 PIXELS = scene(np.arange(40) / 50)[0]
 
@@ -120,11 +121,25 @@ def test_what_cannot_run_on_a_new_video_is_passed_over(h36m, oracle, tmp_path):
 def test_options_take_the_place_of_the_studys_choices(cli, study, oracle, tmp_path):
     video, out = oracle.video(tmp_path / "a.mp4", PIXELS), ("--out", tmp_path / "a.csv")
     assert "on 'vitpose-mini'" in predicted(cli, video, "--model", "vitpose")[1]
-    assert "anyview (shipped)" in predicted(cli, video, "--input", "wta", "--lifter", "anyview")[1]
+    text = predicted(cli, video, "--lifter", "anyview")[1]
+    assert "anyview (shipped)" in text and "vitpose-b-simple" not in text
     assert "No lifter is trained on" in cli.refuses("predict", video, "--input", "transpose-mini", *out)
     wide = next(each for each in ranked(study) if each.input == "concatenate").runs[0].weights
     assert "Keypoints: concatenate" in predicted(cli, video, "--lifter-weights", wide)[1]
     assert "of 2 at once" in cli.refuses("predict", video, "--lifter-weights", wide, "--model", "pct", *out)
+
+
+def test_the_detector_is_the_one_that_the_input_was_extracted_with(cli, tmp_path, monkeypatch):
+    (detector := tmp_path / "red-finder").mkdir()
+    for name in ("model.safetensors", "config.json", "preprocessor_config.json"):
+        (detector / name).write_text(name)
+    loaded = []
+    monkeypatch.setattr(DetectorSpec, "load", lambda spec, *_: loaded.append(spec) or detect_red)
+    cli("prepare", "lab", write_lab(tmp_path / "lab", frames=4))
+    cli("extract", "--model", "vitpose-mini", "--detector", detector)
+    text = predicted(cli, tmp_path / "lab/take0.mp4", "--input", "vitpose-mini", "--lifter", "anyview")[1]
+    assert "in the boxes of red-finder" in text
+    assert len(loaded) == 2 and loaded[0] == loaded[1]
 
 
 def test_the_demo_in_the_working_folder_is_not_used_on_real_people(cli, study, oracle, tmp_path, monkeypatch):
