@@ -57,8 +57,9 @@ def in_own_processes(label, sides, repeats=3):
         rounds = [[pool.submit(_timed).result() for pool in pools.values()] for _ in range(repeats)]
     medians = [statistics.median(each for each, _ in column) for column in zip(*rounds, strict=True)]
     print(label)
+    width = max(map(len, pools))
     for name, median, (_, memory) in zip(pools, medians, rounds[-1], strict=True):
-        print(f"    {name:<{max(map(len, pools))}}{median:8.3f} s {memory:5.1f} GB {median / medians[0]:6.2f}x", flush=True)
+        print(f"    {name:<{width}}{median:8.3f} s {memory:5.1f} GB {median / medians[0]:6.2f}x", flush=True)
 
 
 def imported_from(checkout, module):

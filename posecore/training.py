@@ -117,7 +117,8 @@ def _reproducible(seed: int, device: torch.device) -> Iterator[None]:
         if on_gpu:
             os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
             torch.use_deterministic_algorithms(True)
-            torch.utils.deterministic.fill_uninitialized_memory = False  # A debugging aid that doubles the writes.
+            # A debugging aid that doubles the writes.
+            torch.utils.deterministic.fill_uninitialized_memory = False  # type: ignore[attr-defined]
         try:
             yield
         finally:
