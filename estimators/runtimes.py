@@ -152,6 +152,6 @@ def _with_half_weights(network: PoseNetwork) -> PoseNetwork:
 def fastest_runtime(network: PoseNetwork, device: torch.device, crops_per_box: int) -> Runtime:
     if device.type == "cuda":
         return Cuda(network, device)
-    if device.type == "cpu" and not is_miniature(network) and find_spec("openvino"):
+    if device.type == "cpu" and network.gains_from_export and not is_miniature(network) and find_spec("openvino"):
         return OpenVINO(network, crops_per_box)
     return Plain(network)

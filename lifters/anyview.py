@@ -6,6 +6,7 @@ from torch.nn.functional import silu
 
 from lifters.network import JOINTS, Lifter
 from posecore import metrics
+from posecore.acceleration import allows_half_precision
 from posecore.skeletons import H36M, LIMB_JOINTS
 
 _READ = H36M.indices([*LIMB_JOINTS, "neck", "head"])
@@ -49,9 +50,12 @@ class AnyView(Lifter):
 
     def forward(self, windows: Tensor) -> Tensor:
         series = self.embed(self._features(windows))
-        with torch.autocast("cuda", torch.bfloat16, enabled=self.training and series.is_cuda):
+        with torch.autocast("cuda", torch.bfloat16, enabled=self.training and allows_half_precision(series.device)):
             series = self.blocks(series)
         return 0.25 * self.head(self.norm(series)).unflatten(-1, (JOINTS, 3))
+
+    def training_arithmetic(self, device: torch.device) -> str:
+        return "bfloat16 products in the blocks while training" if allows_half_precision(device) else "float32"
 
     def _features(self, windows: Tensor) -> Tensor:
         """The joints about their centre in units of their spread, and how the centre and the spread change."""

@@ -23,11 +23,11 @@ def is_miniature(network: nn.Module) -> bool:
 
 
 def allows_half_precision(device: torch.device) -> bool:
-    """On GPUs with tensor cores, unless the user forbids it."""
+    """On GPUs since Ampere, unless the user forbids it."""
     asked = os.environ.get(PRECISION_VARIABLE) or "mixed"
     if asked not in ("mixed", "float32"):
         raise UserError(f"{PRECISION_VARIABLE} is '{asked}'. Set it to mixed or float32.")
-    return asked == "mixed" and device.type == "cuda" and torch.cuda.get_device_capability(device) >= (7, 0)
+    return asked == "mixed" and device.type == "cuda" and torch.cuda.get_device_capability(device) >= (8, 0)
 
 
 def can_compile() -> bool:

@@ -7,6 +7,8 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
+from posecore.files import NO_ROOM
+
 
 class UserError(Exception):
     """A problem with what the user gave. The message names the file, the cause and the fix."""
@@ -56,6 +58,8 @@ def reading(path: Path, kind: str, limit: int | None = None) -> Iterator[None]:
         problems = [f"{'.'.join(map(str, each['loc'])) or 'file'}: {each['msg']}" for each in error.errors()]
         raise UserError(f"{path} is not valid as {kind}:\n  " + listing(problems, 10, "\n  ")) from error
     except Exception as error:  # Parsers of damaged files raise almost anything.
+        if isinstance(error, OSError) and error.errno in NO_ROOM:  # No fault of the file that is read.
+            raise
         cause = f"{type(error).__name__}: {error}"[:300]
         raise UserError(
             f"{path} cannot be read as {kind} ({cause}). If it is cut or damaged, copy or export it again."

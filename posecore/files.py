@@ -4,6 +4,7 @@ import errno
 import hashlib
 import os
 import re
+import shutil
 import socket
 import time
 import uuid
@@ -15,26 +16,48 @@ from pathlib import Path
 _HOST = hashlib.sha256(socket.gethostname().encode()).hexdigest()[:8]
 _SCRATCH = re.compile(r"\.(?:(?P<host>[0-9a-f]{8})-(?P<process>\d{1,9})-)?[0-9a-f]{32}\.partial")
 _ABANDONED_SECONDS = 86400
-_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 @contextmanager
 def whole_file(path: Path) -> Iterator[Path]:
     """Yield a scratch path to write to. It takes the place of `path` only if the block succeeds."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    _sweep_once(path.parent, os.getpid())
-    scratch = path.with_name(f".{_HOST}-{os.getpid()}-{uuid.uuid4().hex}.partial")
+    scratch = _scratch_beside(path)
     try:
         yield scratch
         with scratch.open("rb+") as file:
             os.fsync(file.fileno())  # Or a power cut could leave the new name on an empty file.
         scratch.replace(path)
     except OSError as error:
-        if error.errno in _NO_ROOM:
+        if error.errno in NO_ROOM:
             raise OSError(error.errno, f"No room to write {path} ({error.strerror}). Free some space") from error
         raise
     finally:
         scratch.unlink(missing_ok=True)
+
+
+@contextmanager
+def whole_folder(path: Path) -> Iterator[Path]:
+    """The same for a folder that is made only once. If another command makes it meanwhile, that one stands."""
+    created = [each for each in path.parents if not each.exists()]
+    (scratch := _scratch_beside(path)).mkdir()
+    try:
+        yield scratch
+        scratch.rename(path)
+    except OSError:
+        if not path.is_dir():
+            raise
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
+        with suppress(OSError):  # Only where nothing came of it are they empty.
+            for each in created:
+                each.rmdir()
+
+
+def _scratch_beside(path: Path) -> Path:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    _sweep_once(path.parent, os.getpid())
+    return path.with_name(f".{_HOST}-{os.getpid()}-{uuid.uuid4().hex}.partial")
 
 
 def sweep(folder: Path, only_writer: bool = False) -> None:
@@ -42,7 +65,7 @@ def sweep(folder: Path, only_writer: bool = False) -> None:
     for path in folder.glob(".*.partial"):
         with suppress(OSError):  # Its writer has just finished, or it is another user's.
             if (name := _SCRATCH.fullmatch(path.name)) and (only_writer or _is_abandoned(path, name)):
-                path.unlink()
+                (shutil.rmtree if path.is_dir() else os.unlink)(path)
 
 
 @cache

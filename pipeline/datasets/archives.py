@@ -4,12 +4,12 @@ import re
 import shutil
 import tarfile
 from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
 from pipeline.console import progress_bar
 from pipeline.workspace.storage import digest, file_name
 from posecore.errors import UserError, reading
+from posecore.files import whole_file, whole_folder
 
 SIZE_LIMIT = 500_000_000_000
 MEMBER_LIMIT = 100_000
@@ -54,21 +54,10 @@ def unpack(archive: Path, store: Path, wanted: re.Pattern[str]) -> Path:
     """
     with reading(archive, _KIND, SIZE_LIMIT):
         folder = store / f"{file_name(archive.name.partition('.')[0].lower())}-{_identity(archive)}"
-    if folder.is_dir():
-        return folder
-    scratch = store / f".{folder.name}.partial"
-    created = [each for each in (store, *store.parents) if not each.exists()]
-    shutil.rmtree(scratch, ignore_errors=True)  # What a killed command left.
-    scratch.mkdir(parents=True)
-    try:
-        _extract(archive, scratch, wanted)
-    except BaseException:
-        shutil.rmtree(scratch)
-        with suppress(OSError):
-            for each in created:
-                each.rmdir()
-        raise
-    return scratch.rename(folder)
+    if not folder.is_dir():
+        with whole_folder(folder) as scratch:
+            _extract(archive, scratch, wanted)
+    return folder
 
 
 def _identity(archive: Path) -> str:
@@ -108,8 +97,7 @@ def _extract(archive: Path, folder: Path, wanted: re.Pattern[str]) -> None:
                     raise UserError(f"The disk has no room to unpack {archive}. Free some, or move the workspace.")
                 source, target = tar.extractfile(member), folder / match[0]
                 assert source is not None
-                target.parent.mkdir(parents=True, exist_ok=True)
-                with target.open("wb") as copy:
+                with whole_file(target) as scratch, scratch.open("wb") as copy:
                     shutil.copyfileobj(source, copy, _BLOCK)
         while tar.fileobj.read(_BLOCK):  # Gzip checks its checksum only at the very end.
             pass

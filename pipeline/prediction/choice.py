@@ -15,7 +15,7 @@ from pipeline.prediction.framing import HUMAN36M, Framing, usual_framing
 from pipeline.prediction.lifting import ReadyLifter
 from pipeline.prediction.options import PredictOptions, as_path
 from pipeline.prediction.recipes import Model, Recipe, detector_of, first_estimator, recipe_of
-from pipeline.recommendation import Cell, ranked
+from pipeline.reporting.recommendation import Cell, ranked
 from pipeline.stages.extract import find_estimator
 from pipeline.workspace import Workspace
 from pipeline.workspace.dataset import Dataset

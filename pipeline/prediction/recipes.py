@@ -11,9 +11,9 @@ import estimators
 from estimators.detectors import MMDET_PREFIX, DetectorSpec, find_detector
 from estimators.registry import MMPOSE_PREFIX
 from merge import Merge
-from pipeline.stages.merging import stored_merge
 from pipeline.workspace import Workspace
 from pipeline.workspace.inputs import Input
+from pipeline.workspace.merges import stored_merge
 from pipeline.workspace.provenance import FileStamp
 from posecore.errors import UserError
 from posecore.files import sha256

@@ -1,14 +1,12 @@
 """`merge`: fit a strategy on the training frames, and apply it to every sequence."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
 from operator import attrgetter
 
 import numpy as np
-from pydantic import TypeAdapter
 
-from merge import STRATEGIES, Example, Merge, Strategy, Training
+from merge import STRATEGIES, Example, Strategy, Training
 from pipeline.console import progress_bar, say
 from pipeline.selection import usable
 from pipeline.stages.common import publish
@@ -21,31 +19,6 @@ from posecore.skeletons import H36M
 
 _THREADS = 4
 """NumPy and the disk both let other threads run, so a few sequences at once hide the waits."""
-
-
-@dataclass(frozen=True)
-class StoredMerge:
-    """How a merged input was made, which is all that new video needs."""
-
-    strategy: str
-    members: list[str]
-    """In the order that `Merge.apply` takes them."""
-    fitted: Mapping[str, object]
-    companion_of: str | None = None
-    """The merge whose best member this is, alone under the same correction."""
-
-    def restore(self) -> Merge:
-        stored_as = STRATEGIES[self.strategy].stored_as
-        if stored_as is None:
-            raise UserError(f"The strategy '{self.strategy}' cannot be applied to new video: it sets no `stored_as`.")
-        return stored_as.model_validate(self.fitted)
-
-
-def stored_merge(input_: Input) -> StoredMerge | None:
-    record = input_.record
-    if record.kind != "merged" or record.provenance is None:
-        return None
-    return TypeAdapter(StoredMerge).validate_python(record.provenance.settings | {"fitted": record.fitted})
 
 
 def made_names(strategy: Strategy, name: str | None = None) -> list[str]:

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from pipeline.clips import ClipCutter
 from pipeline.console import count, say, show_table
 from pipeline.datasets.protocols import protocol_table
-from pipeline.origins import PROVENANCE_FILE, provenance_tables, provenance_text
-from pipeline.study import FreshWork
+from pipeline.reporting.clips import ClipCutter
+from pipeline.reporting.origins import PROVENANCE_FILE, provenance_tables, provenance_text
+from pipeline.reporting.study import FreshWork
 from pipeline.workspace import Workspace
 from pipeline.workspace.dataset import Dataset
 from pipeline.workspace.storage import digest

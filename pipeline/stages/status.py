@@ -3,9 +3,9 @@
 from itertools import groupby
 
 from pipeline.console import count, say, show_table
-from pipeline.origins import PROVENANCE_FILE, provenance_text
+from pipeline.reporting.origins import PROVENANCE_FILE, provenance_text
+from pipeline.reporting.study import FreshWork
 from pipeline.stages.prepare import describe
-from pipeline.study import FreshWork
 from pipeline.workspace import Workspace
 
 

@@ -1,9 +1,12 @@
 """`prepare h36m` on a stand-in for the official download, and on real frames."""
 
+import errno
 import io
 import pickle
 import shutil
 import tarfile
+from functools import partial
+from unittest.mock import Mock
 
 import cv2
 import numpy as np
@@ -193,3 +196,25 @@ def test_the_real_frames_project_onto_their_labels(cli, tmp_path):
         sequence = sequences(cli)[name]
         assert sequence.video and sequence.camera in h36m.cameras(sequence.subject)
         assert np.linalg.norm(dataset.pixels(sequence)[0] - pixels, axis=-1).max() < 2
+
+
+def test_two_commands_unpack_one_archive_at_once(original, tmp_path, monkeypatch):
+    trees.pack(archive := tmp_path / "poses.tgz", original, "S1")
+    unpack, extract = partial(archives.unpack, archive, tmp_path / "unpacked", h36m._MEMBER), archives._extract
+
+    def overtaken(*arguments):
+        extract(*arguments)
+        monkeypatch.setattr(archives, "_extract", extract)
+        unpack()
+
+    monkeypatch.setattr(archives, "_extract", overtaken)
+    assert [folder := unpack()] == list((tmp_path / "unpacked").iterdir())
+    assert all((folder / each.relative_to(original)).exists() for each in original.glob("S1/*/D3_Positions/*.cdf"))
+    assert next(folder.rglob("*.cdf"))
+
+
+def test_a_full_disk_is_not_blamed_on_the_archive(cli, original, tmp_path, monkeypatch):
+    trees.pack(tmp_path / "poses.tgz", original, "S1")
+    monkeypatch.setattr(shutil, "copyfileobj", Mock(side_effect=OSError(errno.ENOSPC, "No space left on device")))
+    text = cli.refuses("prepare", "h36m", tmp_path / "poses.tgz")
+    assert "No room to write" in text and "damaged" not in text

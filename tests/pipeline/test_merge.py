@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from merge import STRATEGIES
-from pipeline.stages.merging import stored_merge
 from pipeline.workspace import Workspace
+from pipeline.workspace.merges import stored_merge
 from posecore.skeletons import H36M
 from tests.synthetic import add_input, read_input, shifted
 

@@ -10,7 +10,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from pipeline.cli import main
-from pipeline.recommendation import ranked
+from pipeline.reporting.recommendation import ranked
 from pipeline.stages.report import illustrate, report
 from pipeline.workspace import Workspace
 from pipeline.workspace.speed import Speed, write_speed

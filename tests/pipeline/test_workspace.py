@@ -10,8 +10,8 @@ import pytest
 
 import lifters
 from lifters.weights import save_lifter
-from pipeline.stages.merging import stored_merge
 from pipeline.workspace import Workspace, provenance
+from pipeline.workspace.merges import stored_merge
 from pipeline.workspace.root import FORMAT_VERSION
 from pipeline.workspace.speed import read_speed
 from posecore.errors import UserError

@@ -12,7 +12,7 @@ from lifters.weights import save_lifter
 from pipeline.cli import main
 from pipeline.prediction.framing import HUMAN36M, body_size, framed, usual_framing
 from pipeline.prediction.lifting import ReadyLifter
-from pipeline.recommendation import ranked
+from pipeline.reporting.recommendation import ranked
 from pipeline.workspace import Workspace
 from tests.pipeline.prediction.scenes import (
     in_every_frame_shape,

@@ -7,9 +7,9 @@ from functools import cached_property
 import numpy as np
 
 from merge.winner_take_all import WinnerTakeAll
-from pipeline.stages.merging import stored_merge
 from pipeline.workspace import Workspace
 from pipeline.workspace.inputs import GROUND_TRUTH, Input
+from pipeline.workspace.merges import stored_merge
 from pipeline.workspace.runs import Run
 from pipeline.workspace.speed import read_speed
 from results.scores import FRAME_METRICS, score

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from itertools import groupby
 from operator import attrgetter
 
-from pipeline.study import FreshWork
+from pipeline.reporting.study import FreshWork
 from pipeline.workspace.provenance import Provenance
 from results.text import Table
 

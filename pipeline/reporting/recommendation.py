@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from pipeline.study import FreshWork
+from pipeline.reporting.study import FreshWork
 from pipeline.workspace import Workspace
 from pipeline.workspace.runs import Run
 from results.comparison import Comparison

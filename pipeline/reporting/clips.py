@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from pipeline.console import complain, progress_bar
-from pipeline.study import MPJPE_COLUMN, FreshWork, first_frames
+from pipeline.reporting.study import MPJPE_COLUMN, FreshWork, first_frames
 from pipeline.workspace.dataset import Sequence
 from pipeline.workspace.runs import Run
 from posecore.errors import UserError
