@@ -5,6 +5,7 @@ import sys
 import threading
 import warnings
 from abc import ABC, abstractmethod
+from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from importlib.metadata import version
 from importlib.util import find_spec
@@ -62,15 +63,36 @@ def import_openvino() -> ModuleType:
     return openvino
 
 
-class OpenVINO(Runtime):
-    """An export of the network, in float32. The cores share out the crops, which beats sharing each layer."""
+class Streams(Runtime):
+    """On a CPU, the cores share out the crops, which beats sharing each layer."""
 
     def __init__(self, network: PoseNetwork, crops_per_box: int) -> None:
         super().__init__(network)
-        self.arithmetic = f"float32, through OpenVINO {version('openvino')}"
         self._threads = torch.get_num_threads()
         self._streams = max(min(crops_per_box, self._threads), self._threads // _THREADS_PER_CROP)
         self.batch_size = 4 * self._streams
+
+    def __call__(self, crops: np.ndarray) -> np.ndarray:
+        callers = torch.get_num_threads()
+        try:
+            with ThreadPoolExecutor(self._streams) as pool:
+                return np.concatenate(list(pool.map(self._one, crops)))
+        finally:
+            torch.set_num_threads(callers)  # The count is each thread's own, but the last one set is the default.
+
+    @torch.inference_mode()
+    def _one(self, crop: np.ndarray) -> np.ndarray:
+        if torch.get_num_threads() != (share := self._threads // self._streams):
+            torch.set_num_threads(share)
+        return self.network(self.network.normalise(crop[None])).contiguous().numpy()
+
+
+class OpenVINO(Streams):
+    """The same with an export of the network, in float32."""
+
+    def __init__(self, network: PoseNetwork, crops_per_box: int) -> None:
+        super().__init__(network, crops_per_box)
+        self.arithmetic = f"float32, through OpenVINO {version('openvino')}"
 
     @cached_property
     def _queue(self) -> Any:
@@ -152,6 +174,6 @@ def _with_half_weights(network: PoseNetwork) -> PoseNetwork:
 def fastest_runtime(network: PoseNetwork, device: torch.device, crops_per_box: int) -> Runtime:
     if device.type == "cuda":
         return Cuda(network, device)
-    if device.type == "cpu" and network.gains_from_export and not is_miniature(network) and find_spec("openvino"):
-        return OpenVINO(network, crops_per_box)
-    return Plain(network)
+    if device.type != "cpu" or is_miniature(network):
+        return Plain(network)
+    return (OpenVINO if network.gains_from_export and find_spec("openvino") else Streams)(network, crops_per_box)

@@ -3,6 +3,7 @@
 import re
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -11,7 +12,7 @@ import torchvision
 
 import estimators
 from estimators import ESTIMATORS
-from estimators.runtimes import Plain
+from estimators.runtimes import Plain, Streams
 from estimators.topdown import TopDown, new_network
 from posecore import UserError
 from tests.shared import ROOT
@@ -123,6 +124,14 @@ def test_weights_that_overflow_float16_are_run_in_float32(standin_file):
     on_cpu, on_gpu = (estimators.load("vitpose-s", path, device)(IMAGE, [BOX]) for device in ("cpu", "cuda"))
     assert np.isfinite(on_gpu).all()
     np.testing.assert_allclose(on_cpu[..., 2], on_gpu[..., 2], atol=1e-3)
+
+
+def test_crops_in_threads_give_the_same_and_leave_torchs_thread_count():
+    estimator, threads = estimators.load("pct-mini"), torch.get_num_threads()
+    crops = estimator.crop([IMAGE] * 5, np.array([BOX], float) + np.arange(5)[:, None] * 9)
+    np.testing.assert_allclose(Streams(estimator.network, 2)(crops), Plain(estimator.network)(crops), atol=1e-3)
+    with ThreadPoolExecutor(1) as pool:
+        assert torch.get_num_threads() == pool.submit(torch.get_num_threads).result() == threads
 
 
 def test_openvino_runs_the_large_networks_and_reports_to_nobody(standin_file):
