@@ -94,6 +94,7 @@ def _halve(inputs: int, outputs: int) -> list[nn.Module]:
 class MogaNet(PoseNetwork):
     readout = Heatmaps(decoding.quarter_shift, shift_mirrored=True)
     published_names = _PUBLISHED_NAMES
+    gains_from_export = replayable = True
 
     def __init__(
         self,

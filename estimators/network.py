@@ -33,7 +33,7 @@ class PoseNetwork(Trainable):
     """From the authors' keys to ours."""
     unused: ClassVar[tuple[str, ...]] = ()
     """The authors' keys that inference never reads."""
-    gains_from_export: ClassVar[bool] = True
+    gains_from_export: ClassVar[bool] = False
     """Whether OpenVINO, on a CPU, is worth a second copy of the weights."""
     gains_from_compiling: ClassVar[bool] = False
     """Whether its heavy blocks are so alike that compiling them takes seconds."""

@@ -86,7 +86,8 @@ class PCT(PoseNetwork):
     readout = Coordinates()
     published_names = _PUBLISHED_NAMES
     unused = _UNUSED
-    gains_from_export = False  # It is hardly faster, and PCT-B would take over 2 GB.
+    gains_from_export = False  # It is a tenth faster, but PCT-B would take over 2 GB.
+    replayable = True
 
     def __init__(
         self,

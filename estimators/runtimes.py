@@ -48,7 +48,8 @@ class Runtime(ABC):
 class Plain(Runtime):
     def __init__(self, network: PoseNetwork) -> None:
         super().__init__(network)
-        self.batch_size = max(4, _CPU_BATCH_PIXELS // (network.framing.width * network.framing.height))
+        on_cpu = max(4, _CPU_BATCH_PIXELS // (network.framing.width * network.framing.height))
+        self.batch_size = on_cpu if next(network.parameters()).is_cpu else 32
 
     def __call__(self, crops: np.ndarray) -> np.ndarray:
         with torch.inference_mode(), full_precision():
@@ -172,7 +173,7 @@ def _with_half_weights(network: PoseNetwork) -> PoseNetwork:
 
 
 def fastest_runtime(network: PoseNetwork, device: torch.device, crops_per_box: int) -> Runtime:
-    if device.type == "cuda":
+    if device.type == "cuda" and network.replayable:
         return Cuda(network, device)
     if device.type != "cpu" or is_miniature(network):
         return Plain(network)

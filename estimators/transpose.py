@@ -114,6 +114,7 @@ def _sine_table(rows: int, columns: int, width: int) -> Tensor:
 class TransPose(PoseNetwork):
     readout = Heatmaps(decoding.dark)
     published_names = _PUBLISHED_NAMES
+    gains_from_export = replayable = True
     positions: Tensor
 
     def __init__(

@@ -38,7 +38,7 @@ class _SimpleHead(nn.Module):
 
 
 class ViTPose(PoseNetwork):
-    gains_from_compiling = True
+    gains_from_export = gains_from_compiling = replayable = True
 
     def __init__(
         self,

@@ -45,7 +45,9 @@ _BASE_NOISE = 0.02
 
 def _recipes(paper: Schedule, **quick: Any) -> dict[str, Recipe]:
     # With a dozen inputs, three seeds and a base of eight times this, the grid and its scoring cost 1/20 of `paper`.
-    brief = replace(paper, epochs=round(paper.epochs * 0.009, 3), min_steps=100, epoch_decay=None, warmup=0.05, clip_norm=1.0)
+    brief = replace(
+        paper, epochs=round(paper.epochs * 0.009, 3), min_steps=100, epoch_decay=None, warmup=0.05, clip_norm=1.0
+    )
     brief = replace(brief, final_batch_norm_momentum=None, amsgrad=False, **quick)
     return {"paper": Recipe(paper), "quick": Recipe(brief, base_length=8, fits_batch=True)}
 

@@ -27,7 +27,7 @@ class Trainable(nn.Module):
     """How many times the schedule is run; `stage` tells `loss` which one it is."""
     stage: int = 0
     replayable: ClassVar[bool] = False
-    """Whether `loss` launches the same GPU work for every batch, and reads nothing back."""
+    """Whether it launches the same GPU work for every batch, and reads nothing back."""
     tolerates_half_precision: ClassVar[bool] = True
 
     def heavy_blocks(self) -> list[nn.Module]:
@@ -147,7 +147,7 @@ class Trainer:
         self._scaler = torch.GradScaler(init_scale=1024, growth_interval=500, enabled=self._half)
         is_long = self.steps >= _STEPS_WORTH_COMPILING * (5 if is_miniature(network) else 1)
         on_gpu = data.device.type == "cuda"
-        self._compiles = on_gpu and network.replayable and is_long and can_compile()
+        self._compiles = on_gpu and network.replayable and data.replayable and is_long and can_compile()
         # A recording would hold on to the batch norms' first momentum.
         self._replays = on_gpu and network.replayable and not schedule.final_batch_norm_momentum
         self._recorded: tuple[int, Replay] | None = None
