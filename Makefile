@@ -29,7 +29,7 @@ miniatures: install
 # Rebuilds the shipped lifter: four minutes on an H100. MOTION holds an .npz for each CMU performer (docs/predict.md).
 MOTION ?= ../shared/data/cmu
 shipped-lifter: install
-	$(BIN)/python -m pipeline.prediction.rebuild $(MOTION)
+	LIFTBENCH_PRECISION=float16 $(BIN)/python -m pipeline.prediction.rebuild $(MOTION)
 
 # pip cannot resolve these as ordinary dependencies. Several ask for opencv-python, which would overwrite the headless
 # build; mmpose asks for chumpy, which no longer installs; and xtcocotools' wheel fails under NumPy 2.

@@ -6,6 +6,7 @@ Each timing ends when the GPU has finished. The memory is the most that torch re
 """
 
 import atexit
+import os
 import shutil
 import tempfile
 from functools import partial
@@ -31,6 +32,7 @@ from pipeline.workspace import Workspace
 from pipeline.workspace.dataset import DatasetRecord
 from pipeline.workspace.inputs import InputRecord
 from pipeline.workspace.provenance import FileStamp, Provenance
+from posecore.acceleration import PRECISION_VARIABLE
 from posecore.skeletons import H36M
 from tests.synthetic import CAMERA
 
@@ -69,7 +71,8 @@ def extraction(name, video):
     return partial(extract_sequence, sequence, [job], SubjectBoxes(workspace, "gt", None, "cuda"), None, lambda _: None)
 
 
-def our_training(name, batch, steps):
+def our_training(name, batch, steps, precision="mixed"):
+    os.environ[PRECISION_VARIABLE] = precision
     trainer = new_trainer(name, batch, "cuda", frames=100_000)
     return lambda: [trainer.step() for _ in range(steps)]
 
@@ -112,7 +115,9 @@ def main():
     for name, (batch, steps) in TRAININGS.items():
         theirs = options.authors and partial(their_training, options.authors, name, batch, steps)
         if options.only in (label := f"{name}, {steps} training steps of {batch}"):
-            in_own_processes(label, {"ours": partial(our_training, name, batch, steps), "authors": theirs})
+            ours = partial(our_training, name, batch, steps)
+            in_own_processes(label, {"ours": ours, "ours, float16": partial(ours, "float16")})
+            in_own_processes(label, {"ours, float16": partial(ours, "float16"), "authors": theirs})  # Three do not fit.
     if options.only in (label := "the rest of a study"):
         sides = {"RT-DETR, 100 frames": detection}
         for name in TRAININGS:

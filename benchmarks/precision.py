@@ -27,7 +27,7 @@ from pipeline.workspace import Workspace
 from posecore.acceleration import PRECISION_VARIABLE
 from posecore.training import train
 
-PRECISIONS, GPU = ("float32", "mixed"), torch.device("cuda")
+PRECISIONS, GPU = ("float32", "float16"), torch.device("cuda")
 TRAININGS = {"motionagformer-xs": 1000, "poseformerv2": 1900}
 """Steps: under the length that is compiled, so that only the precision differs."""
 
@@ -54,9 +54,7 @@ def extraction(workspace):
         print(f"{name}: moved {pixels:.4f} px; {error(lifter, exact):.3f} mm, then {error(lifter, half):.3f} mm")
 
 
-@mock.patch("lifters.poseformerv2.PoseFormerV2.tolerates_half_precision", True)
 def training(workspace):
-    """PoseFormerV2 is here to show why it trains in float32."""
     truth = workspace.fresh_input("gt")
     for name, steps in TRAININGS.items():
         for precision in PRECISIONS:

@@ -50,12 +50,14 @@ class AnyView(Lifter):
 
     def forward(self, windows: Tensor) -> Tensor:
         series = self.embed(self._features(windows))
-        with torch.autocast("cuda", torch.bfloat16, enabled=self.training and allows_half_precision(series.device)):
+        half = self.training and allows_half_precision(series.device, training=True)
+        with torch.autocast("cuda", torch.bfloat16, enabled=half):
             series = self.blocks(series)
         return 0.25 * self.head(self.norm(series)).unflatten(-1, (JOINTS, 3))
 
     def training_arithmetic(self, device: torch.device) -> str:
-        return "bfloat16 products in the blocks while training" if allows_half_precision(device) else "float32"
+        half = allows_half_precision(device, training=True)
+        return "bfloat16 products in the blocks while training" if half else "float32"
 
     def _features(self, windows: Tensor) -> Tensor:
         """The joints about their centre in units of their spread, and how the centre and the spread change."""

@@ -63,7 +63,6 @@ def _mix_tokens(matrix: Tensor, tokens: Tensor) -> Tensor:
 class PoseFormerV2(Lifter):
     any_length = True
     replayable = True
-    tolerates_half_precision = False  # Training in it costs 0.1 to 0.2 mm.
     published_names = (
         (r"^Joint_embedding", "embed_joints"),
         (r"^Freq_embedding", "embed_coefficients"),

@@ -22,12 +22,13 @@ def is_miniature(network: nn.Module) -> bool:
     return sum(parameter.numel() for parameter in network.parameters()) < _MINIATURE_PARAMETERS
 
 
-def allows_half_precision(device: torch.device) -> bool:
-    """On GPUs since Ampere, unless the user forbids it."""
+def allows_half_precision(device: torch.device, training: bool) -> bool:
+    """On GPUs since Ampere. Training in it moves the error by more than 0.1 mm, so that has to be asked for."""
     asked = os.environ.get(PRECISION_VARIABLE) or "mixed"
-    if asked not in ("mixed", "float32"):
-        raise UserError(f"{PRECISION_VARIABLE} is '{asked}'. Set it to mixed or float32.")
-    return asked == "mixed" and device.type == "cuda" and torch.cuda.get_device_capability(device) >= (8, 0)
+    if asked not in ("float32", "mixed", "float16"):
+        raise UserError(f"{PRECISION_VARIABLE} is '{asked}'. Set it to float32, mixed or float16.")
+    is_wanted = asked == "float16" or (asked == "mixed" and not training)
+    return is_wanted and device.type == "cuda" and torch.cuda.get_device_capability(device) >= (8, 0)
 
 
 def can_compile() -> bool:

@@ -28,19 +28,18 @@ class Trainable(nn.Module):
     stage: int = 0
     replayable: ClassVar[bool] = False
     """Whether it launches the same GPU work for every batch, and reads nothing back."""
-    tolerates_half_precision: ClassVar[bool] = True
 
     def heavy_blocks(self) -> list[nn.Module]:
         """The parts that hold most of the arithmetic, and that neither read nor give coordinates."""
         return []
 
-    def uses_half_precision(self, device: torch.device) -> bool:
-        gains = self.tolerates_half_precision and bool(self.heavy_blocks()) and not is_miniature(self)
-        return allows_half_precision(device) and gains
+    def uses_half_precision(self, device: torch.device, training: bool) -> bool:
+        return allows_half_precision(device, training) and bool(self.heavy_blocks()) and not is_miniature(self)
 
     def training_arithmetic(self, device: torch.device) -> str:
         """For the provenance."""
-        return "float16 products in the blocks while training" if self.uses_half_precision(device) else "float32"
+        half = self.uses_half_precision(device, training=True)
+        return "float16 products in the blocks while training" if half else "float32"
 
     def loss(self, inputs: Tensor, targets: Tensor, /) -> Tensor:
         raise NotImplementedError
@@ -143,7 +142,7 @@ class Trainer:
         self._optimizer = torch.optim.AdamW(
             network.parameters(), weight_decay=schedule.weight_decay, amsgrad=schedule.amsgrad, fused=True
         )
-        self._half = network.uses_half_precision(data.device)
+        self._half = network.uses_half_precision(data.device, training=True)
         self._scaler = torch.GradScaler(init_scale=1024, growth_interval=500, enabled=self._half)
         is_long = self.steps >= _STEPS_WORTH_COMPILING * (5 if is_miniature(network) else 1)
         on_gpu = data.device.type == "cuda"

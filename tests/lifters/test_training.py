@@ -10,6 +10,8 @@ from lifters.layers import Dropout
 from lifters.poseformerv2 import PoseFormerV2
 from lifters.prediction import predict
 from lifters.windows import TrainingSet
+from posecore.acceleration import allows_half_precision
+from posecore.errors import UserError
 from posecore.schedule import Schedule
 from posecore.training import DivergedError, Trainer, train
 from tests.lifters.test_every_lifter import CPU, problem
@@ -64,12 +66,13 @@ def test_rule_7_also_in_half_precision_and_compiled(name, compiled, tmp_path, mo
         if done == 3:
             raise KeyboardInterrupt
 
+    monkeypatch.setenv("LIFTBENCH_PRECISION", "float16")
     monkeypatch.setattr("posecore.training._STEPS_WORTH_COMPILING", 1 if compiled else 100)
     options = {"device": torch.device("cuda"), "state_file": tmp_path / "state"}
     with pytest.raises(KeyboardInterrupt):
         trained(name, on_step=interrupt, **options)
     whole, curve = trained(name, device=torch.device("cuda"))
-    assert ("float16" in whole.training_arithmetic(torch.device("cuda"))) == (name != "poseformerv2")
+    assert "float16" in whole.training_arithmetic(torch.device("cuda"))
     assert same_weights(trained(name, **options)[0], whole)
     monkeypatch.setenv("LIFTBENCH_PRECISION", "float32")
     exact = trained(name, device=torch.device("cuda"))[1]
@@ -86,11 +89,25 @@ def test_replayed_steps_are_the_plain_ones(name, monkeypatch):
 
 @needs_gpu
 @pytest.mark.parametrize("devices", [("cpu", "cuda"), ("cuda", "cpu")])
-def test_a_training_resumes_on_the_other_kind_of_device(devices, tmp_path):
+def test_a_training_resumes_on_the_other_kind_of_device(devices, tmp_path, monkeypatch):
+    monkeypatch.setenv("LIFTBENCH_PRECISION", "float16")
     for device, steps in zip(devices, (4, 8), strict=True):
         options = {"schedule": replace(SCHEDULE, steps=steps), "state_file": tmp_path / "state"}
         _, curve = trained("motionagformer-xs", device=torch.device(device), **options)
     assert [point.step for point in curve] == list(range(1, 9))
+
+
+@pytest.mark.parametrize(
+    ("setting", "allowed"), [("", [True, False]), ("float32", [False, False]), ("float16", [True, True])]
+)
+def test_training_is_in_half_precision_only_when_asked(setting, allowed, monkeypatch):
+    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda device: (9, 0))
+    monkeypatch.setenv("LIFTBENCH_PRECISION", setting)
+    assert [allows_half_precision(torch.device("cuda"), training) for training in (False, True)] == allowed
+    assert not allows_half_precision(CPU, training=False)
+    monkeypatch.setenv("LIFTBENCH_PRECISION", "half")
+    with pytest.raises(UserError, match="float32, mixed or float16"):
+        allows_half_precision(CPU, training=False)
 
 
 @pytest.mark.parametrize("p", [0.1, 0.25, 0.9])
