@@ -16,6 +16,8 @@ class Recipe:
     each_input: Schedule
     base_length: int = 0
     """How many times longer than each input's training the base's is; 0 for no base."""
+    base_length_in_epochs: int | None = None
+    """The same where the length is a number of epochs, if it differs."""
     fits_batch: bool = False
     """Whether the batch is made smaller where the device cannot hold it."""
 
@@ -27,7 +29,7 @@ class Recipe:
             return None
         return replace(
             own,
-            epochs=own.epochs * times,
+            epochs=own.epochs * (self.base_length_in_epochs or times),
             steps=own.steps and own.steps * times,
             min_steps=own.min_steps * times,
             learning_rate=own.learning_rate * _BASE_RATE_FACTOR,
@@ -43,13 +45,13 @@ _BASE_RATE_FACTOR = 2
 _BASE_NOISE = 0.02
 
 
-def _recipes(paper: Schedule, **quick: Any) -> dict[str, Recipe]:
+def _recipes(paper: Schedule, base_length_in_epochs: int | None = None, **quick: Any) -> dict[str, Recipe]:
     # With a dozen inputs, three seeds and a base of eight times this, the grid and its scoring cost 1/20 of `paper`.
     brief = replace(
         paper, epochs=round(paper.epochs * 0.009, 3), min_steps=100, epoch_decay=None, warmup=0.05, clip_norm=1.0
     )
     brief = replace(brief, final_batch_norm_momentum=None, amsgrad=False, **quick)
-    return {"paper": Recipe(paper), "quick": Recipe(brief, base_length=8, fits_batch=True)}
+    return {"paper": Recipe(paper), "quick": Recipe(brief, 8, base_length_in_epochs, fits_batch=True)}
 
 
 # fmt: off
@@ -68,7 +70,8 @@ POSEFORMERV2 = _recipes(_POSEFORMERV2, batch_size=256, learning_rate=2.5e-4)
 MOTIONAGFORMER = _recipes(_MOTIONAGFORMER, batch_size=4)
 JOINTFORMER = _recipes(_JOINTFORMER, learning_rate=5e-4)
 VIDEOPOSE3D = _recipes(_VIDEOPOSE3D, batch_size=256, learning_rate=5e-4)
-# Miniatures are for a CPU, so their `quick` takes the same time on a data set of any size.
-POSEFORMERV2_MINI = _recipes(_POSEFORMERV2, steps=300, batch_size=128, learning_rate=1e-3)
+# Any shorter, and it ranks a concatenation too low (benchmarks/quick.py).
+POSEFORMERV2_MINI = _recipes(_POSEFORMERV2, 2, epochs=0.36, min_steps=300, batch_size=128, learning_rate=1e-3)
+# These are for trials on a CPU, so their `quick` takes the same time on a data set of any size.
 MOTIONAGFORMER_MINI = _recipes(_MOTIONAGFORMER, steps=150, batch_size=8, learning_rate=8e-3)
 JOINTFORMER_MINI = _recipes(_JOINTFORMER, steps=300, batch_size=64, learning_rate=3e-3)

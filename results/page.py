@@ -71,7 +71,7 @@ def _templates() -> Environment:
 
 
 def _with_minus_signs(text: str) -> str:
-    return re.sub(r"(?<!\S)-(?=\d)", "\N{MINUS SIGN}", text)
+    return re.sub(r"(?<![^\s(])-(?=\d)", "\N{MINUS SIGN}", text)
 
 
 def _asset(name: str) -> str:

@@ -193,6 +193,12 @@ def test_the_base_scales_with_each_inputs_training_and_alone_has_noise(length):
     assert LIFTERS["poseformerv2"].recipes["paper"].base is None
 
 
+@pytest.mark.parametrize(("frames", "steps"), [(4800, (2400, 300)), (640_000, (7200, 3600))])
+def test_the_miniature_poseformer_adapts_for_longer_on_more_data(frames, steps):
+    recipe = LIFTERS["poseformerv2-mini"].recipes["quick"]
+    assert (recipe.base.total_steps(frames), recipe.each_input.total_steps(frames)) == steps
+
+
 def test_the_batch_shrinks_to_fit_the_device(monkeypatch):
     lifter, sizes = lifters.create("motionagformer-mini"), []
     for memory in (10**11, 10**8, 1):

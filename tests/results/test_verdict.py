@@ -58,6 +58,18 @@ def test_without_seed_noise_it_is_the_paired_t_test_over_takes_or_subjects(subje
     assert ("or these 5 people" in said(verdicts)) == (" for P4)" in said(verdicts)) == (subjects == 5)
 
 
+def test_seeds_that_spread_more_than_the_inputs_differ_give_no_winner():
+    def by_seed(each, errors):
+        return runs_of(each.name, np.outer(errors, np.ones(len(TAKES))), table_weights(TAKES))
+
+    steady, spread = (
+        verdicts_of([A, B], by_seed(A, [50 - by, 50, 50 + by]) + by_seed(B, [49, 49 + by, 49 - by]), TAKES)
+        for by in (0.01, 2)
+    )
+    assert steady.each[0].choice == "b"
+    assert spread.each[0].winner is None and "cannot tell" in said(spread) and "More seeds" in said(spread)
+
+
 def test_what_a_shared_base_adds_to_every_input_does_not_widen_the_interval():
     intervals = [
         World(TAKES, base=base).study(np.random.default_rng(0)).each[0].contrasts[0].interval for base in (0.0, 10.0)
