@@ -72,7 +72,9 @@ def test_demo_and_predict_run_in_a_new_environment(origin, source, wheel, tmp_pa
         for step in (["init"], ["add", "."], [*identity, "commit", "--message", "All"]):
             run("git", *step, cwd=source)
     options = {"cwd": tmp_path, "env": {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}}
-    url, programs = f"git+{source.as_uri()}" if origin == "git" else wheel.as_uri(), tmp_path / "venv/bin"
+    # Older pips take a URL without a host for a path.
+    url = source.as_uri().replace("file://", "git+file://localhost") if origin == "git" else wheel.as_uri()
+    programs = tmp_path / "venv/bin"
     try:
         run(sys.executable, "-m", "venv", tmp_path / "venv", **options)
         run(programs / "pip", "install", "--quiet", "--no-compile", f"liftbench[blazepose] @ {url}", **options)
