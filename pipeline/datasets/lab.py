@@ -88,7 +88,9 @@ def read(task: Task) -> Draft:
         raise UserError(listing(dict.fromkeys(problems), 20, "\n"))
     trained, tested = ({each.subject for each in draft.sequences if each.split == split} for split in get_args(Split))
     if both := sorted(trained & tested):
-        draft.notes.append(f"Both splits have takes of {listing(both)}, so the errors are lower than on a new person.")
+        draft.notices.append(
+            f"Both splits have takes of {listing(both)}, so the errors are lower than on a new person."
+        )
     return draft
 
 

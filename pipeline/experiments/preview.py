@@ -132,10 +132,10 @@ def _lift_rows(step: Lift, workspace: Workspace, unmade: set[str], where: Placem
     options = replace(step.options(Hardware()), inputs=ready or [GROUND_TRUTH])
     rows = []
     for plan in make_plans(workspace, options, where.device):
-        first = [cell for cell in plan.jobs if cell.input is plan.jobs[0].input]
+        first = [cell for cell in plan.cells if cell.input is plan.cells[0].input]
         to_come = [replace(cell, run=Run(scratch / "unmade")) for cell in first] * (len(set(step.input)) - len(ready))
-        whole = replace(plan, jobs=(plan.jobs if ready else []) + to_come)
+        whole = replace(plan, cells=(plan.cells if ready else []) + to_come)
         seconds = 0 if where.slurm else estimate(whole, workspace.dataset, where.device).total(whole)
-        state = f"{len(whole.pending)} of {count(len(whole.jobs), 'run')} {_TO_DO}" if whole.pending else _DONE
-        rows.append(_Row(f"lift {plan.spec.name} ({plan.jobs[0].record.recipe})", state, seconds))
+        state = f"{len(whole.pending)} of {count(len(whole.cells), 'run')} {_TO_DO}" if whole.pending else _DONE
+        rows.append(_Row(f"lift {plan.spec.name} ({plan.cells[0].record.recipe})", state, seconds))
     return rows

@@ -9,7 +9,7 @@ from lifters.network import Lifter
 from lifters.windows import TrainingSet
 from pipeline.workspace.dataset import Dataset, Sequence
 from pipeline.workspace.inputs import Input
-from posecore.series import resample, sample
+from posecore.series import resample, retime, sample
 
 
 def lifter_keypoints(input_: Input, sequence: Sequence, channels: int) -> np.ndarray:
@@ -28,7 +28,7 @@ def evenly_spaced(values: np.ndarray, dataset: Dataset, sequence: Sequence) -> n
         return values
     times = dataset.times(sequence)
     steps = np.arange(np.ceil(times[-1] * sequence.frame_rate - 1e-6) + 1) / sequence.frame_rate
-    return sample(values, np.interp(steps, times, np.arange(len(times))))
+    return retime(values, times, steps)
 
 
 def at_own_times(values: np.ndarray, dataset: Dataset, sequence: Sequence) -> np.ndarray:

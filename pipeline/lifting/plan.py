@@ -69,17 +69,17 @@ class Plan:
     """None where weights are only scored."""
     base_schedule: Schedule | None
     bases: dict[int, TrainingFolder]
-    jobs: list[Cell]
+    cells: list[Cell]
     is_fitted: bool = False
     """Whether the device's memory decided the batch size."""
 
     @property
     def inputs(self) -> list[str]:
-        return list(dict.fromkeys(cell.input.name for cell in self.jobs))
+        return list(dict.fromkeys(cell.input.name for cell in self.cells))
 
     @property
     def pending(self) -> list[Cell]:
-        return [cell for cell in self.jobs if not cell.run.is_done]
+        return [cell for cell in self.cells if not cell.run.is_done]
 
     @property
     def pending_bases(self) -> dict[int, TrainingFolder]:
@@ -159,11 +159,11 @@ def _scoring_plan(
     remark = f"{stamp.label}, trained on {lifter.conventions.training_data}"
     remark += f"; {SCREEN_OUTPUT_REMARK}" if lifter.conventions.output == "screen" else ""
     record = {"lifter": spec.name, "recipe": GIVEN, "seed": 0, "training": "weights scored as given", "remark": remark}
-    jobs = [
+    cells = [
         _cell(workspace, each, {}, {"weights": stamp}, **record, device=str(device))
         for each in _fitting(inputs, lifter, file, options)
     ]
-    return Plan(spec, lifter, starts_from_template=True, schedule=None, base_schedule=None, bases={}, jobs=jobs)
+    return Plan(spec, lifter, starts_from_template=True, schedule=None, base_schedule=None, bases={}, cells=cells)
 
 
 def _training_plan(
@@ -203,8 +203,8 @@ def _training_plan(
         start = f"from a base of {_length(base_schedule)} on the projected ground truth with noise"
     training = f"{_length(schedule)}, batch {schedule.batch_size}, learning rate {schedule.learning_rate:g}, {start}"
     record = {"lifter": spec.name, "recipe": recipe_name, "training": training, "device": str(device)}
-    jobs = [_cell(workspace, each, settings, files, **record, seed=seed) for each in inputs for seed in seeds]
-    return Plan(spec, template, options.init is not None, schedule, base_schedule, bases, jobs, is_fitted)
+    cells = [_cell(workspace, each, settings, files, **record, seed=seed) for each in inputs for seed in seeds]
+    return Plan(spec, template, options.init is not None, schedule, base_schedule, bases, cells, is_fitted)
 
 
 def _length(schedule: Schedule) -> str:

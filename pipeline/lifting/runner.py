@@ -34,7 +34,7 @@ class Runner:
         for plan, estimate in zip(plans, estimates, strict=True):
             for seed, base in plan.bases.items():
                 self._work[workspace.key(base.folder)] = partial(self._train_base, plan, seed)
-            for cell in plan.jobs:
+            for cell in plan.cells:
                 self._work[workspace.key(cell.run.folder)] = partial(self._train_and_score, plan, cell, estimate)
 
     def do(self, key: str, advance: _Advance) -> None:

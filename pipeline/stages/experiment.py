@@ -66,7 +66,7 @@ def _scorings(workspace: Workspace, lifts: list[Lift], hardware: Hardware) -> li
     device = Placement.of(hardware.device, hardware.slurm).device
     trainings = (each for each in lifts if GROUND_TRUTH in each.input and not each.weights)
     plans = (plan for each in trainings for plan in make_plans(workspace, each.options(hardware), device))
-    columns = {(plan.spec.name, plan.jobs[0].record.recipe) for plan in plans}
+    columns = {(plan.spec.name, plan.cells[0].record.recipe) for plan in plans}
     return [
         Lift.model_construct(lifter=[run.record.lifter], input=[GROUND_TRUTH], weights=run.weights)
         for run in workspace.runs()

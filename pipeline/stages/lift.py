@@ -28,9 +28,9 @@ def lift(workspace: Workspace, options: LiftOptions) -> None:
         failed = run_here(workspace, jobs, Runner(workspace, plans, estimates, where.device).do)
     else:
         start = partial(start_runner, replace(options, fitted_batches=fitted_batches(plans)), estimates)
-        name = f"lift-{digest([workspace.key(cell.run.folder) for plan in plans for cell in plan.jobs])[:10]}"
+        name = f"lift-{digest([workspace.key(cell.run.folder) for plan in plans for cell in plan.cells])[:10]}"
         failed = run_in_workers(workspace, jobs, start, where, name)
-    if any(cell.run.is_done for plan in plans for cell in plan.jobs):
+    if any(cell.run.is_done for plan in plans for cell in plan.cells):
         report(workspace)
     if failed:
         raise UserError(f"{count(len(failed), 'run')} stopped, as said above: {labels(failed)}.")
@@ -50,7 +50,7 @@ def _jobs(workspace: Workspace, plan: Plan, estimate: Estimate) -> Iterator[Job]
         label = f"{plan.spec.name}, base, seed {seed}"
         finish = partial(say, f"{label}: weights in {base.weights}")
         yield Job(workspace.key(base.folder), label, estimate.base, base.weights.exists, finish)
-    for cell in plan.jobs:
+    for cell in plan.cells:
         if cell.run.is_done:
             _publish(workspace, plan, cell)
         else:
@@ -73,11 +73,11 @@ def _publish(workspace: Workspace, plan: Plan, cell: Cell) -> None:
 def _say_plans(plans: list[Plan], estimates: list[Estimate], where: Placement) -> None:
     seconds = [0 if where.slurm else each.total(plan) for plan, each in zip(plans, estimates, strict=True)]
     for plan, needed in zip(plans, seconds, strict=True):
-        record = plan.jobs[0].record
+        record = plan.cells[0].record
         say(f"{plan.spec.name} ({record.recipe}): {record.training}")
-        say(f"  {count(len(plan.jobs) // len(plan.inputs), 'seed')} on {', '.join(plan.inputs)}")
+        say(f"  {count(len(plan.cells) // len(plan.inputs), 'seed')} on {', '.join(plan.inputs)}")
         bases = f" and {count(len(plan.pending_bases), 'base')}" if plan.pending_bases else ""
-        to_do = f"{len(plan.pending)} of {count(len(plan.jobs), 'run')}{bases} to do"
+        to_do = f"{len(plan.pending)} of {count(len(plan.cells), 'run')}{bases} to do"
         say(f"  {to_do}{f', about {duration(needed)}' if needed else ''}" if plan.pending else "  all done already")
     if sum(seconds):
         total = duration(sum(seconds) / min(len(where.devices), sum(len(plan.pending) for plan in plans) or 1))
