@@ -20,15 +20,6 @@ def seconds(work):
     return time.perf_counter() - start
 
 
-def side_by_side(label, ours, theirs=None, repeats=3, other="authors"):
-    """Print the medians of `repeats` runs, after one to warm up."""
-    works = [work for work in (ours, theirs) if work]
-    rounds = [[seconds(work) for work in works] for _ in range(repeats + 1)][1:]
-    own, *rest = (statistics.median(column) for column in zip(*rounds, strict=True))
-    comparison = f"   {other} {rest[0]:7.3f} s   {rest[0] / own:5.2f}x" if rest else ""
-    print(f"{label:<52} ours {own:7.3f} s{comparison}", flush=True)
-
-
 def _set_up(build):
     global _work
     warnings.simplefilter("ignore")
@@ -45,7 +36,7 @@ def _timed():
 
 
 def in_own_processes(label, sides, repeats=3):
-    """The same for {name: a function that builds the work}, ours first, with the peak memory.
+    """Print the median time and the peak memory of {name: a function that builds the work}, ours first.
 
     Each side has a process of its own, because what one does to the memory allocator would speed the others up.
     """

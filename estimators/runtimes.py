@@ -138,10 +138,7 @@ class Cuda(Runtime):
     def expect_long_job(self) -> None:
         self._compiles = self.network.gains_from_compiling and can_compile()
 
-    def _forward(
-        self,
-        batch: Tensor,
-    ) -> Tensor:
+    def _forward(self, batch: Tensor) -> Tensor:
         compiled = self._compiles and len(batch) == self.batch_size  # Compiling is too slow for every size.
         with accelerated(self._fast.heavy_blocks(), self._half, compiled):
             return self._fast(batch).contiguous()

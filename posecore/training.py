@@ -145,10 +145,10 @@ class Trainer:
         self._half = network.uses_half_precision(data.device, training=True)
         self._scaler = torch.GradScaler(init_scale=1024, growth_interval=500, enabled=self._half)
         is_long = self.steps >= _STEPS_WORTH_COMPILING * (5 if is_miniature(network) else 1)
-        on_gpu = data.device.type == "cuda"
-        self._compiles = on_gpu and network.replayable and data.replayable and is_long and can_compile()
+        replayable = data.device.type == "cuda" and network.replayable and data.replayable
+        self._compiles = replayable and is_long and can_compile()
         # A recording would hold on to the batch norms' first momentum.
-        self._replays = on_gpu and network.replayable and not schedule.final_batch_norm_momentum
+        self._replays = replayable and not schedule.final_batch_norm_momentum
         self._recorded: tuple[int, Replay] | None = None
         keep_freed_memory()
 
@@ -162,7 +162,7 @@ class Trainer:
         samples = self._order(epoch)[position : position + self._batch]
         if len(samples) < self._batch:  # A batch runs on into the next epoch, so that none is small.
             samples = torch.cat([samples, self._order(epoch + 1)[: self._batch - len(samples)]])
-        backward = self._recording(samples) if self._replays and self.data.replayable else self._backward
+        backward = self._recording(samples) if self._replays else self._backward
         self._loss_sum += backward(samples)
         if schedule.clip_norm:
             self._scaler.unscale_(self._optimizer)
