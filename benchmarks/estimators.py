@@ -94,7 +94,7 @@ def through_mmpose(name):
 
 
 def _frames():
-    from pipeline.video import read_frames
+    from pipeline.media.video import read_frames
 
     return itertools.islice(read_frames(VIDEO), VIDEO_FRAMES)
 

@@ -26,8 +26,8 @@ from benchmarks.timing import in_own_processes
 from estimators.detectors import find_detector
 from pipeline.datasets import Draft
 from pipeline.extraction import Extraction, extract_sequence
+from pipeline.media.video import video_writer
 from pipeline.subject_boxes import SubjectBoxes
-from pipeline.video import video_writer
 from pipeline.workspace import Workspace
 from pipeline.workspace.dataset import DatasetRecord
 from pipeline.workspace.inputs import InputRecord

@@ -22,8 +22,8 @@ import estimators
 from estimators.detectors import DetectorSpec
 from estimators.estimator import Estimator
 from pipeline.cli import main
+from pipeline.media.video import read_frames, video_writer
 from pipeline.prediction.predictor import Predictor
-from pipeline.video import read_frames, video_writer
 from pipeline.workspace import Workspace
 from posecore import metrics
 from posecore.skeletons import BLAZEPOSE, H36M, LIMB_JOINTS, to_h36m

@@ -11,10 +11,10 @@ from typing import NamedTuple
 import numpy as np
 
 from estimators import Estimator
-from pipeline import video
 from pipeline.footage import sequence_frames
-from pipeline.overlay import preview_frame
-from pipeline.prefetch import map_ahead
+from pipeline.media import video
+from pipeline.media.overlay import preview_frame
+from pipeline.media.prefetch import map_ahead
 from pipeline.subject_boxes import SubjectBoxes
 from pipeline.workspace.dataset import Sequence
 from pipeline.workspace.inputs import Input

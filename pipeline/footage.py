@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from pipeline import video
-from pipeline.images import read_images
+from pipeline.media import video
+from pipeline.media.images import read_images
 from pipeline.workspace.dataset import Sequence
 from posecore.errors import UserError, listing
 

@@ -152,7 +152,7 @@ DATASETS = Registry(
         DatasetKind("lab", "pipeline.datasets.lab:read"),
         DatasetKind(
             "studio",
-            "pipeline.datasets.studio:read",
+            "pipeline.datasets.studio.reader:read",
             ("motion", "test_subjects", "seed", "people", "frames", "frame_rate", "no_video"),
         ),
     ],

@@ -8,7 +8,6 @@ from typing import Literal, get_args
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, field_validator
 
-from pipeline import video
 from pipeline.console import progress_bar
 from pipeline.datasets import Draft, Task
 from pipeline.datasets.projection import axes_matrix, check_projection
@@ -17,6 +16,7 @@ from pipeline.formats.c3d import read_c3d
 from pipeline.formats.calibration import TOML_LIMIT, read_calibration, read_toml
 from pipeline.formats.markers import JOINT_NAMES, METRES_PER_UNIT, Markers, h36m_joints, is_human_thigh, thigh_length
 from pipeline.formats.trc import read_trc
+from pipeline.media import video
 from pipeline.workspace.dataset import Split, has_ground_truth
 from posecore.cameras import Camera
 from posecore.errors import UserError, listing, reading, unknown_name

@@ -11,7 +11,7 @@ from pipeline.datasets.protocols import SETTINGS
 from pipeline.formats import binary_worker
 from pipeline.formats.isolation import read_isolated
 from pipeline.formats.markers import hide_unseen, is_human_thigh, thigh_length
-from pipeline.images import read_image
+from pipeline.media.images import read_image
 from pipeline.workspace.dataset import Split, has_ground_truth
 from posecore.cameras import Camera
 from posecore.errors import UserError, listing, reading

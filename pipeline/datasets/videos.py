@@ -6,9 +6,9 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from pipeline import video
-from pipeline.images import read_image, stamp_images
-from pipeline.overlay import preview_frame
+from pipeline.media import video
+from pipeline.media.images import read_image, stamp_images
+from pipeline.media.overlay import preview_frame
 from pipeline.workspace.dataset import Dataset, Sequence
 from pipeline.workspace.provenance import FileStamp
 from posecore.cameras import Camera

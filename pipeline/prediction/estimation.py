@@ -16,11 +16,11 @@ from estimators.tracking import follow_subject
 from pipeline.console import progress_bar
 from pipeline.extraction import Batch, batches_of
 from pipeline.formats.sources import read_clip
+from pipeline.media.prefetch import map_ahead
+from pipeline.media.video import Playback, probe
 from pipeline.prediction.choice import Choice
 from pipeline.prediction.lifting import ReadyLifter
 from pipeline.prediction.options import PredictOptions, as_path
-from pipeline.prefetch import map_ahead
-from pipeline.video import Playback, probe
 from pipeline.workspace.inputs import GROUND_TRUTH
 from posecore.boxes import person_boxes
 from posecore.errors import UserError

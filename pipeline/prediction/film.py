@@ -7,9 +7,9 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from pipeline.console import progress_bar
-from pipeline.overlay import draw_skeleton, overlaid
+from pipeline.media.overlay import draw_skeleton, overlaid
+from pipeline.media.video import read_frames, video_writer
 from pipeline.prediction.poses import Poses
-from pipeline.video import read_frames, video_writer
 from posecore.errors import UserError
 
 _HEIGHT, _WIDEST_VIDEO, _PANEL_WIDTH = 720, 1280, 560

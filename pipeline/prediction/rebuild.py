@@ -11,7 +11,7 @@ from lifters.registry import LIFTERS, SHIPPED_LIFTER, SHIPPED_WEIGHTS
 from lifters.simulation.views import RandomViews
 from lifters.weights import load_lifter, new_lifter, save_lifter
 from pipeline.console import progress_bar, say, show_table
-from pipeline.studio.recorded import read_folder
+from pipeline.datasets.studio.recorded import read_folder
 from posecore import metrics
 from posecore.devices import choose_device
 from posecore.schedule import Schedule

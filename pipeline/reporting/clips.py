@@ -152,7 +152,7 @@ class ClipCutter:
 
 def _frames(sequence: Sequence, numbers: list[int]) -> Iterator[np.ndarray]:
     from pipeline.footage import sequence_frames
-    from pipeline.video import read_frames_at
+    from pipeline.media.video import read_frames_at
 
     assert sequence.video is not None
     if sequence.video.path.is_file() and not sequence.video.has_changed():

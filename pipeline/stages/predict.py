@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Unpack
 import numpy as np
 
 from pipeline.console import complain, count, say
+from pipeline.media.video import SUFFIXES, Playback
 from pipeline.prediction.options import PredictOptions, as_path, check_options
 from pipeline.prediction.poses import Poses, check_output
-from pipeline.video import SUFFIXES, Playback
 from posecore.errors import UserError, listing
 
 if TYPE_CHECKING:

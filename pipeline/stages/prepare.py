@@ -134,7 +134,7 @@ def _displacement_note(sequences: Iterable[Sequence]) -> list[str]:
 
 
 def _filmed(workspace: Workspace, sequence: Sequence, draft: Draft) -> Sequence:
-    from pipeline.video import video_writer  # `status` needs this module, but no video library.
+    from pipeline.media.video import video_writer  # `status` needs this module, but no video library.
 
     path = workspace.folder / "videos" / f"{sequence.key}.mp4"
     if not path.exists():

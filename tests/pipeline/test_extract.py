@@ -11,7 +11,7 @@ import pytest
 
 import estimators
 from estimators.detectors import DetectorSpec
-from pipeline import video
+from pipeline.media import video
 from pipeline.workspace import Workspace
 from tests.synthetic import detect_red, motion, read_input, render, write_lab, write_video
 

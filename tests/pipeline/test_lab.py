@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pipeline import video
 from pipeline.formats.trc import read_trc
+from pipeline.media import video
 from pipeline.workspace import Workspace
 from posecore import UserError
 from tests.shared import shared

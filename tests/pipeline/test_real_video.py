@@ -8,7 +8,7 @@ import pytest
 import estimators
 from estimators.detectors import find_detector
 from estimators.tracking import follow_subject
-from pipeline import video
+from pipeline.media import video
 from pipeline.workspace import Workspace
 from posecore import UserError
 from posecore.boxes import overlap, person_boxes

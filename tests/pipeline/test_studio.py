@@ -7,9 +7,9 @@ import torch
 import estimators
 from estimators.samples import Crops
 from estimators.topdown import load_network, new_network
+from pipeline.datasets.studio.people import LEFT_BAND, RIGHT_BAND
 from pipeline.footage import sequence_frames
 from pipeline.stages import demo
-from pipeline.studio.people import LEFT_BAND, RIGHT_BAND
 from pipeline.workspace import Workspace
 from posecore.skeletons import H36M, H36M_PARENTS
 from tests import standin

@@ -13,7 +13,7 @@ import numpy as np
 from av.container import InputContainer
 from av.video.reformatter import VideoReformatter
 
-from pipeline.prefetch import map_ahead
+from pipeline.media.prefetch import map_ahead
 from posecore.errors import UserError, reading
 from posecore.files import whole_file
 

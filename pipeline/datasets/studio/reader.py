@@ -7,9 +7,9 @@ from functools import partial
 import numpy as np
 
 from pipeline.datasets import Draft, Request
-from pipeline.studio import cameras, motion, recorded
-from pipeline.studio.people import Person
-from pipeline.studio.render import render
+from pipeline.datasets.studio import cameras, motion, recorded
+from pipeline.datasets.studio.people import Person
+from pipeline.datasets.studio.render import render
 from pipeline.workspace.dataset import Split
 from posecore.cameras import Camera
 from posecore.errors import UserError, unknown_name

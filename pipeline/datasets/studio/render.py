@@ -6,7 +6,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from pipeline.studio.people import LEFT_BAND, RIGHT_BAND, Colour, Person
+from pipeline.datasets.studio.people import LEFT_BAND, RIGHT_BAND, Colour, Person
 from posecore.cameras import Camera
 from posecore.skeletons import H36M
 

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from pipeline.studio.people import Person
+from pipeline.datasets.studio.people import Person
 from posecore.skeletons import H36M, H36M_PARENTS
 
 Swing = tuple[float, float, float]
