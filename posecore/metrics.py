@@ -28,19 +28,27 @@ def _squared_size(pose: Tensor) -> Tensor:
     return _inner(pose, pose).clamp_min(torch.finfo(pose.dtype).tiny)
 
 
-def n_mpjpe(prediction: Tensor, target: Tensor) -> Tensor:
-    """MPJPE after the best scale for each frame."""
-    return mpjpe(prediction * (_inner(prediction, target) / _squared_size(prediction)), target)
+def scaled(prediction: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
+    """Both, after the best scale for each frame."""
+    return prediction * (_inner(prediction, target) / _squared_size(prediction)), target
 
 
-def p_mpjpe(prediction: Tensor, target: Tensor) -> Tensor:
-    """MPJPE after the best scale, rotation and shift for each frame (Procrustes), never a reflection."""
+def aligned(prediction: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
+    """Both, after the best scale, rotation and shift for each frame (Procrustes), never a reflection."""
     prediction = prediction - prediction.mean(-2, keepdim=True)
     target = target - target.mean(-2, keepdim=True)
     left, _, right = torch.linalg.svd(prediction.mT @ target)
     handedness = torch.linalg.det(left @ right).sign()[..., None, None]
     rotation = torch.cat([left[..., :2], left[..., 2:] * handedness], dim=-1) @ right
-    return n_mpjpe(prediction @ rotation, target)
+    return scaled(prediction @ rotation, target)
+
+
+def n_mpjpe(prediction: Tensor, target: Tensor) -> Tensor:
+    return mpjpe(*scaled(prediction, target))
+
+
+def p_mpjpe(prediction: Tensor, target: Tensor) -> Tensor:
+    return mpjpe(*aligned(prediction, target))
 
 
 def mpjve(prediction: Tensor, target: Tensor) -> Tensor:

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from results.study import RunSummary, Take
+from results.scores import Take
+from results.study import RunSummary
 
 ERROR_RATE = 0.05
 SUBJECTS_TO_GENERALISE = 6
@@ -53,7 +54,7 @@ class Estimate:
         return self.difference - margin, self.difference + margin
 
 
-class Sample:
+class Units:
     """The test takes, as independent units. Frames and cameras of one take are never counted apart."""
 
     def __init__(self, takes: Sequence[Take]) -> None:

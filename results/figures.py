@@ -14,7 +14,7 @@ from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.figure import Figure
 
 from results import charts, style, tables
-from results.clips import TURN_DEGREES, Clips
+from results.excerpts import TURN_DEGREES, Excerpts
 from results.files import FIGURE_FORMATS, FIGURES
 from results.verdict import Verdicts
 
@@ -36,7 +36,7 @@ _MARKERS = "osD^vP"
 _POSES_IN_A_ROW = 6
 
 
-def figure_files(verdicts: Verdicts, clips: Clips) -> Iterator[tuple[str, bytes]]:
+def figure_files(verdicts: Verdicts, excerpts: Excerpts) -> Iterator[tuple[str, bytes]]:
     """Yield each file's name and content. A figure for which the study has no data is left out."""
     with matplotlib.rc_context(), warnings.catch_warnings():
         matplotlib.rcdefaults()  # A user's own settings, such as TeX for all text, must not act on names.
@@ -45,7 +45,7 @@ def figure_files(verdicts: Verdicts, clips: Clips) -> Iterator[tuple[str, bytes]
         figures = (
             _differences(verdicts),
             _joints(verdicts),
-            _poses(verdicts, clips),
+            _poses(verdicts, excerpts),
             _scatter(verdicts),
             _actions(verdicts),
         )
@@ -121,7 +121,7 @@ def _joints(verdicts: Verdicts) -> Figure | None:
     return figure
 
 
-def _poses(verdicts: Verdicts, clips: Clips) -> Figure:
+def _poses(verdicts: Verdicts, excerpts: Excerpts) -> Figure:
     """As the main paper's Figure 4, at each lifter's typical frame."""
     rows = [-(-len(verdict.column.runs) // _POSES_IN_A_ROW) for verdict in verdicts.each]
     width, height = 1.5, 2.6  # Of one pose's place, in metres.
@@ -132,23 +132,23 @@ def _poses(verdicts: Verdicts, clips: Clips) -> Figure:
     ends = [[joint, parent] for joint, parent, _ in style.BONES]
     sides = [style.RIGHT_COLOUR if is_right else style.LEFT_COLOUR for *_, is_right in style.BONES]
     for verdict, count, axes in zip(verdicts.each, rows, panels, strict=True):
-        clip = clips[verdict.column.title][0]
+        excerpt = excerpts[verdict.column.title][0]
         # From the side on which the limbs hide each other least.
-        view = views[np.argmax([(clip.truth.poses[clip.key] @ each)[:, 0].std() for each in views])]
-        truth = clip.truth.poses[clip.key] @ view
+        view = views[np.argmax([(excerpt.truth.poses[excerpt.key] @ each)[:, 0].std() for each in views])]
+        truth = excerpt.truth.poses[excerpt.key] @ view
         centre = (truth.min(axis=0) + truth.max(axis=0)) / 2
         scale = min(1, *(np.array([width, height - 0.6]) / np.ptp(truth, axis=0).clip(0.1)))
-        for index, name in enumerate(each.name for each in verdicts.table.inputs if each.name in clip.tracks):
+        for index, name in enumerate(each.name for each in verdicts.table.inputs if each.name in excerpt.tracks):
             row, column = divmod(index, _POSES_IN_A_ROW)
-            place, track = np.array([(column + 0.5) * width, row * height + 1.05]), clip.tracks[name]
-            for pose, colours, thickness in ((truth, "#c9cdd3", 3.5), (track.poses[clip.key] @ view, sides, 1.3)):
+            place, track = np.array([(column + 0.5) * width, row * height + 1.05]), excerpt.tracks[name]
+            for pose, colours, thickness in ((truth, "#c9cdd3", 3.5), (track.poses[excerpt.key] @ view, sides, 1.3)):
                 bones = list((scale * (pose - centre) + place)[ends])
                 axes.add_collection(LineCollection(bones, colors=colours, linewidths=thickness, capstyle="round"))
-            label = f"{textwrap.fill(name, 18)}\n{track.errors[clip.key]:.0f} mm"
+            label = f"{textwrap.fill(name, 18)}\n{track.errors[excerpt.key]:.0f} mm"
             axes.text(place[0], place[1] + 1.05, label, ha="center", va="top", fontsize=7)
         axes.set(xlim=(0, _POSES_IN_A_ROW * width), ylim=(count * height, 0))
         axes.set_axis_off()
-        axes.set_title(f"{verdict.column.title}: {clip.sequence}, frame {clip.frames[clip.key]}")
+        axes.set_title(f"{verdict.column.title}: {excerpt.sequence}, frame {excerpt.frames[excerpt.key]}")
     return figure
 
 

@@ -1,4 +1,4 @@
-"""`report.html`: the whole report in one file that asks for nothing else."""
+"""`report.html`: the whole report in one file, but for motion and pictures that may not be passed on."""
 
 import base64
 import hashlib
@@ -8,15 +8,17 @@ from typing import Any
 
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2.utils import htmlsafe_json_dumps
 from markupsafe import Markup
 
 from results import charts, style, tables
-from results.clips import TURN_DEGREES, Clip, Clips, Track
+from results.excerpts import TURN_DEGREES, Excerpt, Excerpts, Joints
 from results.published import published_tables
 from results.statements import method, statements
 from results.text import Table
 from results.verdict import Verdict, Verdicts, best_in_training
 
+PAGE_FILE, POSES_FILE = "report.html", "report-poses.js"
 _MISSING = np.iinfo(np.int16).min
 # fmt: off
 _FIGURE = [
@@ -27,10 +29,22 @@ _FIGURE = [
 # fmt: on
 
 
-def page(verdicts: Verdicts, clips: Clips, protocol: list[Table], provenance: list[Table], stills_note: str) -> str:
-    study, table = verdicts.study, verdicts.table
-    script = _asset("viewer.js")
-    return (
+def page_files(
+    verdicts: Verdicts,
+    excerpts: Excerpts,
+    protocol: list[Table],
+    provenance: list[Table],
+    stills_note: str,
+    private: bool,
+) -> dict[str, str | None]:
+    """The page and, where the motion is `private`, the file beside it that holds what the viewer plays."""
+    study, table, script = verdicts.study, verdicts.table, _asset("viewer.js")
+    lifters = [_viewed(each, verdicts, excerpts[each.column.title]) for each in verdicts.each]
+    poses = htmlsafe_json_dumps({"lifters": lifters, "bones": style.BONES, "missing": _MISSING})
+    # Both files bear it, so that a page never plays another report's poses.
+    stamp = hashlib.sha256(poses.encode()).hexdigest()[:32]
+    poses_script = f'window.poses = {{ "{stamp}": {poses} }};'
+    page = (
         _templates()
         .get_template("report.html")
         .render(
@@ -45,13 +59,15 @@ def page(verdicts: Verdicts, clips: Clips, protocol: list[Table], provenance: li
             stills_note=stills_note,
             baseline_2d=best_in_training([each for each in study.inputs if each.is_estimator]),
             colours=style.input_colours(study),
-            viewer={"lifters": [_viewed(each, verdicts, clips[each.column.title]) for each in verdicts.each]}
-            | {"bones": style.BONES, "missing": _MISSING},
+            stamp=stamp,
+            poses_file=POSES_FILE,
+            poses_script=None if private else Markup(poses_script),
             stylesheet=Markup(_asset("report.css")),
             script=Markup(script),
             script_hash=_base64(hashlib.sha256(script.encode()).digest()),
         )
     )
+    return {POSES_FILE: poses_script if private else None, PAGE_FILE: page}
 
 
 @cache
@@ -80,7 +96,7 @@ def _asset(name: str) -> str:
     return templates.loader.get_source(templates, name)[0]
 
 
-def _viewed(verdict: Verdict, verdicts: Verdicts, clips: list[Clip]) -> dict[str, Any]:
+def _viewed(verdict: Verdict, verdicts: Verdicts, excerpts: list[Excerpt]) -> dict[str, Any]:
     """What the viewer shows for one lifter. It opens on the input that is most worth seeing beside the baseline."""
     names = [each.name for each in verdicts.table.inputs if each.name in verdict.column.runs]
     nearest = verdict.winner or min(verdict.contrasts, key=lambda each: each.difference, default=None)
@@ -88,23 +104,23 @@ def _viewed(verdict: Verdict, verdicts: Verdicts, clips: list[Clip]) -> dict[str
         "inputs": names,
         "baseline": verdict.baseline.name if verdict.baseline else None,
         "opening": nearest.input.name if nearest else names[0],
-        "clips": [
+        "excerpts": [
             {
-                "sequence": clip.sequence,
-                "frames": [clip.frames.start, clip.frames.step, len(clip.frames)],
-                "key": clip.key,
-                "rate": clip.frame_rate,
-                "worstOf": clip.worst_of,
-                "still": clip.still and f"data:image/jpeg;base64,{_base64(clip.still)}",
-                "truth": _packed(clip.truth),
-                "tracks": [[name, _packed(track)] for name, track in clip.tracks.items()],
+                "sequence": excerpt.sequence,
+                "frames": [excerpt.frames.start, excerpt.frames.step, len(excerpt.frames)],
+                "key": excerpt.key,
+                "rate": excerpt.frame_rate,
+                "worstOf": excerpt.worst_of,
+                "still": excerpt.still and f"data:image/jpeg;base64,{_base64(excerpt.still)}",
+                "truth": _packed(excerpt.truth),
+                "tracks": [[name, _packed(track)] for name, track in excerpt.tracks.items()],
             }
-            for clip in clips
+            for excerpt in excerpts
         ],
     }
 
 
-def _packed(track: Track) -> str:
+def _packed(track: Joints) -> str:
     """For each frame 86 little-endian 16-bit numbers: the pose in mm, the keypoints in thousandths, the error in mm."""
     frames = len(track.errors)
     values = np.column_stack(

@@ -1,38 +1,88 @@
-"""From a run's errors per frame to its scores, overall and by action."""
+"""From a metric's totals in each part of the test frames to its score in any group of them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-FRAME_METRICS = ("mpjpe", "p_mpjpe", "n_mpjpe", "mpjve", "pck", "auc", "coverage")
-"""The columns of a run's errors, in mm and %. A frame without ground truth is NaN throughout."""
-SCORES = ("mpjpe", "mpjpe_frames", "p_mpjpe", "n_mpjpe", "mpjve", "pck", "auc", "coverage")
-_MEANS_OF_ACTIONS = ("mpjpe", "p_mpjpe", "n_mpjpe", "mpjve")
+from results.metrics import Metric
+
+VIEWS = ("front", "oblique", "side", "back")
 Scores = dict[str, float]
 
 
-def score(errors: np.ndarray, actions: Sequence[str], lengths: Sequence[int]) -> tuple[Scores, dict[str, Scores]]:
-    """Return the scores of (frames, FRAME_METRICS), overall and by action. Each sequence has an action and a length.
+class Part(NamedTuple):
+    """The scored frames of one test sequence that show the person from one of the `VIEWS`."""
 
-    Distances are means of the actions' means, so that a long action weighs no more than a short one.
-    `mpjpe_frames` and the percentages pool all frames.
-    """
-    names, action_of = np.unique(actions, return_inverse=True)
-    sums, counts = np.zeros((2, len(names), len(FRAME_METRICS)))
-    # One sequence at a time stays in the processor's cache.
-    for row, block in zip(action_of, np.split(errors, np.cumsum(lengths[:-1], dtype=int)), strict=True):
-        columns = np.array(block.T, np.float64, order="C")
-        gaps = np.isnan(columns)
-        columns[gaps] = 0
-        sums[row] += columns.sum(axis=1)
-        counts[row] += len(block) - gaps.sum(axis=1)
-    by_action = {str(name): _scores(sums[[row]], counts[[row]]) for row, name in enumerate(names) if counts[row, 0]}
-    return _scores(sums, counts), by_action
+    subject: str
+    take: str
+    action: str
+    camera: str
+    view: str
+    frames: int
 
 
-def _scores(sums: np.ndarray, counts: np.ndarray) -> Scores:
-    with np.errstate(invalid="ignore"):  # An action of single frames has no velocity.
-        pooled = dict(zip(FRAME_METRICS, sums.sum(axis=0) / counts.sum(axis=0), strict=True))
-        balanced = dict(zip(FRAME_METRICS, np.nansum(sums / counts, axis=0) / (counts > 0).sum(axis=0), strict=True))
-    values = pooled | {name: balanced[name] for name in _MEANS_OF_ACTIONS} | {"mpjpe_frames": pooled["mpjpe"]}
-    return {name: float(values[name]) for name in SCORES}
+class Totals(NamedTuple):
+    """One metric in one run, (parts, 17) each: the sum of its values, and how many there were."""
+
+    sums: np.ndarray
+    counts: np.ndarray
+
+
+@dataclass(frozen=True)
+class Take:
+    """One test performance, with all its cameras."""
+
+    subject: str
+    action: str
+    frames: int
+    """How many were scored."""
+
+
+class Scorer:
+    def __init__(self, parts: Sequence[Part], metrics: Sequence[Metric]) -> None:
+        self.parts, self.metrics = parts, {metric.name: metric for metric in metrics}
+        self._actions, self._action_of = np.unique([part.action for part in parts], return_inverse=True)
+        numbers: dict[tuple[str, str, str], int] = {}
+        self._take_of = np.array([numbers.setdefault(part[:3], len(numbers)) for part in parts])
+        self._take_names = list(numbers)
+
+    @cached_property
+    def takes(self) -> list[Take]:
+        frames = np.bincount(self._take_of, [part.frames for part in self.parts]).astype(int).tolist()
+        return [Take(subject, action, n) for (subject, _, action), n in zip(self._take_names, frames, strict=True)]
+
+    def score(self, metric: Metric, totals: Totals, chosen: np.ndarray | None = None) -> float:
+        """Over the `chosen` parts, or all. NaN where they have no value: single frames have no velocity."""
+        sums, counts = _grouped(metric, totals, self._action_of, chosen)
+        if not counts.any():
+            return np.nan
+        return float(
+            sums.sum() / counts.sum() if metric.pools_frames else np.mean(sums[counts > 0] / counts[counts > 0])
+        )
+
+    def overall(self, totals: Mapping[str, Totals]) -> Scores:
+        return {name: self.score(metric, totals[name]) for name, metric in self.metrics.items()}
+
+    def by_action(self, totals: Mapping[str, Totals]) -> dict[str, Scores]:
+        means = {name: _means(metric, totals[name], self._action_of) for name, metric in self.metrics.items()}
+        return {
+            str(action): {name: float(each[row]) for name, each in means.items()}
+            for row, action in enumerate(self._actions)
+        }
+
+    def by_take(self, metric: Metric, totals: Totals) -> np.ndarray:
+        return _means(metric, totals, self._take_of)
+
+
+def _grouped(metric: Metric, totals: Totals, group_of: np.ndarray, chosen: np.ndarray | None = None) -> Totals:
+    """The totals of each group, over the joints that count."""
+    joints, weights = list(metric.joints) if metric.joints else slice(None), 1 if chosen is None else chosen
+    return Totals(*(np.bincount(group_of, each[:, joints].sum(axis=1) * weights) for each in totals))
+
+
+def _means(metric: Metric, totals: Totals, group_of: np.ndarray) -> np.ndarray:
+    sums, counts = _grouped(metric, totals, group_of)
+    return sums / np.where(counts > 0, counts, np.nan)

@@ -101,7 +101,7 @@ def _remedy(verdict: Verdict, verdicts: Verdicts) -> str:
     if verdicts.sample.units < 2:
         return "one test take cannot show how much the data varies. Put more takes in the test split."
     cause = "with one seed, a real difference cannot be told from the luck of one training."
-    if any(run.remark for run, *_ in verdict.column.runs.values()):
+    if not verdict.column.summary.is_trained:
         return f"{cause} Train from these weights with `liftbench lift --init FILE --seeds 3`."
     return f"{cause} Train again with --seeds 3; finished runs are kept."
 

@@ -1,10 +1,11 @@
 """What a report is made from."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from results.scores import Scores
+from results.scores import Scorer, Scores, Take, Totals
 
 
 @dataclass(frozen=True)
@@ -39,31 +40,41 @@ class InputSummary:
 
 
 @dataclass(frozen=True)
-class Take:
-    """One test performance, with all its cameras."""
+class ColumnSummary:
+    """A lifter with the way that it was trained, or with given weights."""
 
-    subject: str
-    action: str
-    frames: int
-    """How many were scored."""
+    key: str
+    """Runs share a column of the table only if they share this."""
+    lifter: str
+    recipe: str
+    training: str
+    """The main settings, in words."""
+    settings: Mapping[str, object] = field(default_factory=dict)
+    """All of them by name, the most telling first, for the titles of columns that are otherwise alike."""
+    remark: str = ""
+    is_trained: bool = True
+    """False for given weights, which have no seeds."""
+    is_comparable: bool = True
+    """False where the labels had a part in its poses."""
 
 
 @dataclass(frozen=True)
 class RunSummary:
     input: str
-    lifter: str
-    recipe: str
+    column: ColumnSummary
     seed: int
-    training: str
-    remark: str
     overall: Scores
     by_action: dict[str, Scores]
     by_take: np.ndarray
     """The MPJPE of each of the study's takes."""
+    totals: Mapping[str, Totals] = field(default_factory=dict)
+    """By metric."""
+    seen: tuple[str, ...] = ()
+    """The test subjects on whom its weights or its input were fitted, beyond those who are in both splits."""
 
 
 @dataclass(frozen=True)
-class Study:
+class StudySummary:
     dataset: str
     train_subjects: list[str]
     test_subjects: list[str]
@@ -74,3 +85,8 @@ class Study:
     synthetic: bool = False
     notes: list[str] = field(default_factory=list)
     """What the data set's reader has to say about it."""
+    in_both_splits: list[str] = field(default_factory=list)
+    """The test subjects who also train, or whose take does under another name."""
+    folds: int = 1
+    """With several, each subject was tested by lifters and merges that were fitted on the other folds."""
+    scorer: Scorer | None = None

@@ -3,7 +3,7 @@
 import itertools
 
 from posecore.skeletons import H36M, H36M_PARENTS
-from results.study import Study
+from results.study import StudySummary
 
 # Okabe and Ito's colours, which most colour-blind readers can tell apart, and then others.
 _COLOURS = [
@@ -16,6 +16,6 @@ BONES = [(joint, parent, joint in H36M.right) for joint, parent in enumerate(H36
 """Both ends, and whether the bone is on the right side, which is red as in the main paper."""
 
 
-def input_colours(study: Study) -> dict[str, str]:
+def input_colours(study: StudySummary) -> dict[str, str]:
     colours = zip(study.inputs, itertools.cycle(_COLOURS))
     return {each.name: TRUTH_COLOUR if each.uses_truth and not each.merged else colour for each, colour in colours}

@@ -7,7 +7,7 @@ import numpy as np
 
 from posecore.skeletons import H36M
 from results.comparison import Column, Comparison
-from results.study import InputSummary, Study
+from results.study import InputSummary, StudySummary
 from results.text import Table
 from results.verdict import Contrast, Verdict, Verdicts
 
@@ -69,22 +69,22 @@ def by_action(column: Column, table: Comparison) -> Table:
     return _grid(f"{column.title}: MPJPE in mm by action.", actions, errors, table.study)
 
 
-def joint_errors(study: Study, split: str) -> dict[str, np.ndarray]:
+def joint_errors(study: StudySummary, split: str) -> dict[str, np.ndarray]:
     return {each.name: each.errors_2d[split] for each in study.inputs if not each.uses_truth}
 
 
-def by_joint(study: Study, split: str) -> Table:
+def by_joint(study: StudySummary, split: str) -> Table:
     caption = f"2D error in pixels by joint, on the {SPLIT_LABELS[split]} frames."
     return _grid(caption, JOINT_LABELS, joint_errors(study, split), study)
 
 
-def _grid(caption: str, titles: list[str], values: dict[str, np.ndarray], study: Study) -> Table:
+def _grid(caption: str, titles: list[str], values: dict[str, np.ndarray], study: StudySummary) -> Table:
     labels = {each.name: marked_name(each) for each in study.inputs}
     rows = [[labels[name], *(f"{value:.1f}" for value in (*row, row.mean()))] for name, row in values.items()]
     return Table(caption, ["input", *titles, "mean"], rows)
 
 
-def splits(study: Study) -> list[str]:
+def splits(study: StudySummary) -> list[str]:
     """Those with 2D errors to show: none where `gt` is the only input."""
     return next((list(each.errors_2d) for each in study.inputs if not each.uses_truth), [])
 
@@ -102,7 +102,7 @@ def winners(merge: InputSummary) -> Table:
     return Table(caption, ["joint", "member"], rows, 2)
 
 
-def speed(study: Study) -> list[Table]:
+def speed(study: StudySummary) -> list[Table]:
     """One table, or none where no estimator was timed."""
     estimators = [each for each in study.inputs if each.is_estimator]
     rows = [

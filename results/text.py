@@ -7,8 +7,8 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-Cell = str | int | float | None
-Numbers = tuple[Sequence[str], list[list[Cell]]]
+Value = str | int | float | None
+Numbers = tuple[Sequence[str], list[list[Value]]]
 """A header, and rows whose numbers are still numbers."""
 _MOST_LEVEL_TITLES = 10
 """A LaTeX table with more columns gets upright titles, or it would be shrunk past reading."""
@@ -33,7 +33,7 @@ class Table:
     notes: list[str] = field(default_factory=list)
 
     @classmethod
-    def of_cells(cls, caption: str, header: list[str], cells: Sequence[Sequence[Cell]]) -> "Table":
+    def of_cells(cls, caption: str, header: list[str], cells: Sequence[Sequence[Value]]) -> "Table":
         rows = [[f"{cell:.1f}" if isinstance(cell, float) else str(cell) for cell in row] for row in cells]
         return cls(caption, header, rows, [isinstance(cell, float) for cell in cells[0]].index(True))
 
@@ -76,8 +76,8 @@ class Table:
         return "\n".join(lines) + "\n"
 
 
-def as_csv(header: Sequence[str], rows: Iterable[Sequence[Cell]], number_format: str = ".3f") -> str:
-    def written(cell: Cell) -> Cell:
+def as_csv(header: Sequence[str], rows: Iterable[Sequence[Value]], number_format: str = ".3f") -> str:
+    def written(cell: Value) -> Value:
         if isinstance(cell, float):
             return "" if math.isnan(cell) else format(cell, number_format)
         # A spreadsheet would run these as formulas; it takes a leading apostrophe to mean text.

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from results.comparison import Column, Comparison
-from results.differences import Estimate, Sample, SeedNoise, holm_intervals
+from results.differences import Estimate, SeedNoise, Units, holm_intervals
 from results.study import InputSummary
 
 
@@ -88,7 +88,7 @@ class Verdicts:
     """Every column's verdict. The correction is for all the comparisons of the study together."""
 
     def __init__(self, table: Comparison) -> None:
-        self.table, self.study, self.sample = table, table.study, Sample(table.study.takes)
+        self.table, self.study, self.sample = table, table.study, Units(table.study.takes)
         self.each = [self._verdict(column) for column in table.columns]
         contrasts = [contrast for verdict in self.each for contrast in (*verdict.contrasts, *verdict.merging)]
         tested = [(each, each.estimate) for each in contrasts if each.estimate]
@@ -134,8 +134,8 @@ class Verdicts:
 
         def order(cell: tuple[tuple[bool, ...], Column, InputSummary]) -> tuple[object, ...]:
             standing, column, each = cell
-            # A remark says that the run was scored in its own way, so its error does not rank with the others'.
-            return standing, bool(column.runs[each.name][0].remark), column.mean(each.name)
+            is_flattered = bool(column.runs[each.name][0].seen) or not column.summary.is_comparable
+            return standing, is_flattered, column.mean(each.name)
 
         return [(column, each) for _, column, each in sorted(cells, key=order)]
 

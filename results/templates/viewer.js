@@ -1,11 +1,14 @@
 // The page's controls, and the pose viewer. Names from the data are only ever set as text.
-const { lifters, bones, missing } = JSON.parse(document.getElementById("viewer-data").textContent);
-const [inputs, chips, play, frame, turn, where] = ["input", "clips", "play", "frame", "turn", "where"].map((id) =>
+const viewer = document.getElementById("viewer");
+const { lifters, bones, missing } = window.poses?.[viewer.dataset.stamp] ?? {};
+viewer.hidden = !lifters;
+document.getElementById("no-poses").hidden = !viewer.hidden;
+const [inputs, chips, play, frame, turn, where] = ["input", "excerpts", "play", "frame", "turn", "where"].map((id) =>
   document.getElementById(id),
 );
 const JOINTS = 17, KEYPOINTS_AT = 3 * JOINTS, ERROR_AT = 5 * JOINTS, PER_FRAME = ERROR_AT + 1;
 const colour = (name) => getComputedStyle(document.documentElement).getPropertyValue(name);
-let lifter, clip, timer;
+let lifter, excerpt, timer;
 
 function unpack(text) {
   const bytes = new DataView(Uint8Array.from(atob(text), (letter) => letter.charCodeAt(0)).buffer);
@@ -59,12 +62,12 @@ function drawOverTruth(context, points, truth) {
 }
 
 function drawPose(id, name, index) {
-  const { pose, error } = clip.tracks.get(name)[index], angle = (turn.value * Math.PI) / 180;
+  const { pose, error } = excerpt.tracks.get(name)[index], angle = (turn.value * Math.PI) / 180;
   const flat = (joints) =>
-    joints.map(([x, y, z]) => [(x * Math.cos(angle) + z * Math.sin(angle)) / clip.reach, (y - clip.middle) / clip.reach]);
+    joints.map(([x, y, z]) => [(x * Math.cos(angle) + z * Math.sin(angle)) / excerpt.reach, (y - excerpt.middle) / excerpt.reach]);
   const label = name === lifter.baseline ? `${name} (baseline)` : name;
   const context = panel(id, `${label}: ${Number.isNaN(error) ? "no ground truth" : `${error} mm`}`);
-  drawOverTruth(context, flat(pose), flat(clip.truth[index].pose));
+  drawOverTruth(context, flat(pose), flat(excerpt.truth[index].pose));
 }
 
 function draw() {
@@ -74,37 +77,37 @@ function draw() {
   if (hasBaseline) drawPose("baseline-panel", lifter.baseline, index);
   drawPose("input-panel", name, index);
 
-  const { keypoints } = clip.tracks.get(name)[index], truth = clip.truth[index].keypoints;
+  const { keypoints } = excerpt.tracks.get(name)[index], truth = excerpt.truth[index].keypoints;
   const nobody = keypoints.flat().every(Number.isNaN) && !truth.flat().some(Number.isNaN);
   const context = panel("camera-panel", nobody ? `${name} found nobody` : `${name} in the camera's view`);
-  if (index === clip.key && clip.picture?.complete) context.drawImage(clip.picture, -1, -1, 2, 2);
+  if (index === excerpt.key && excerpt.picture?.complete) context.drawImage(excerpt.picture, -1, -1, 2, 2);
   const scaled = (points) => points.map(([x, y]) => [x / 1000, y / 1000]);
   drawOverTruth(context, scaled(keypoints), scaled(truth));
-  where.textContent = `${clip.sequence}, frame ${clip.frames[0] + index * clip.frames[1]}.`;
+  where.textContent = `${excerpt.sequence}, frame ${excerpt.frames[0] + index * excerpt.frames[1]}.`;
 }
 
 function setPlaying(playing) {
   clearInterval(timer);
   const advance = () => {
-    frame.value = (frame.valueAsNumber + 1) % clip.frames[2];
+    frame.value = (frame.valueAsNumber + 1) % excerpt.frames[2];
     draw();
   };
-  timer = playing ? setInterval(advance, 1000 / clip.rate) : null;
+  timer = playing ? setInterval(advance, 1000 / excerpt.rate) : null;
   play.textContent = playing ? "Pause" : "Play";
 }
 
 function chooseInput() {
   const name = lifter.inputs[inputs.selectedIndex];
-  const clips = lifter.clips.filter((each) => each.worstOf === null || each.worstOf === name).map(opened);
-  const buttons = clips.map((each, rank) => {
+  const excerpts = lifter.excerpts.filter((each) => each.worstOf === null || each.worstOf === name).map(opened);
+  const buttons = excerpts.map((each, rank) => {
     const label = ["Typical frame", "Worst frame"][rank] ?? "Next worst take";
     const button = Object.assign(document.createElement("button"), { type: "button", title: each.sequence });
     button.textContent = `${label}: ${each.tracks.get(name)[each.key].error}\u00a0mm`;
     button.onclick = () => {
       for (const other of buttons) other.setAttribute("aria-pressed", other === button);
-      clip = each;
-      frame.max = clip.frames[2] - 1;
-      frame.value = clip.key;
+      excerpt = each;
+      frame.max = excerpt.frames[2] - 1;
+      frame.value = excerpt.key;
       setPlaying(false);
       draw();
     };
@@ -127,7 +130,7 @@ function choose(kind, index) {
   for (const part of document.querySelectorAll(`[data-${kind}]`)) {
     part.classList.toggle("elsewhere", Number(part.dataset[kind]) !== index);
   }
-  if (kind === "lifter") chooseLifter(index);
+  if (kind === "lifter" && lifters) chooseLifter(index);
 }
 
 for (const select of document.querySelectorAll("[data-chooses]")) {
@@ -147,6 +150,6 @@ frame.oninput = () => {
   draw();
 };
 turn.oninput = draw;
-addEventListener("resize", draw);
+if (lifters) addEventListener("resize", draw);
 choose("split", 0);
 choose("lifter", 0);

@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from results.comparison import Comparison
-from results.study import InputSummary, RunSummary, Study, Take
+from results.scores import Take
+from results.study import ColumnSummary, InputSummary, RunSummary, StudySummary
 from results.verdict import Verdicts
 
 
@@ -30,14 +31,21 @@ def runs_of(name, by_take, weights, lifter="lifter", recipe="quick"):
     """A run for each row of (seeds, takes)."""
     scores = [{"mpjpe": float(weights @ row), "coverage": 100} for row in by_take]
     return [
-        RunSummary(name, lifter, recipe, seed, "10 steps", "", scores[seed], {"all": scores[seed]}, row)
+        RunSummary(
+            name,
+            ColumnSummary(lifter + recipe, lifter, recipe, "10 steps"),
+            seed,
+            scores[seed],
+            {"all": scores[seed]},
+            row,
+        )
         for seed, row in enumerate(by_take)
     ]
 
 
 def verdicts_of(inputs, runs, takes, **more):
     subjects = list(dict.fromkeys(take.subject for take in takes))
-    return Verdicts(Comparison(Study("a set", ["T"], subjects, inputs, runs, takes, **more)))
+    return Verdicts(Comparison(StudySummary("a set", ["T"], subjects, inputs, runs, takes, **more)))
 
 
 @dataclass

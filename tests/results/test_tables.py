@@ -2,28 +2,33 @@ import numpy as np
 import pytest
 
 from results.comparison import Comparison
-from results.scores import FRAME_METRICS, score
-from results.study import InputSummary, RunSummary, Study, Take
+from results.metrics import METRICS
+from results.scores import Part, Scorer, Take, Totals
+from results.study import ColumnSummary, InputSummary, RunSummary, StudySummary
 from results.text import Table, as_csv, markdown_text
 
 
 def test_rule_3_both_means_for_actions_of_10_and_1000_frames():
-    errors = np.repeat([100.0, 10.0, 10.0, np.nan], [10, 600, 400, 5])[:, None].repeat(len(FRAME_METRICS), axis=1)
-    overall, by_action = score(errors, ["short", "long", "long", "unlabelled"], [10, 600, 400, 5])
+    parts = [
+        Part("P", str(n), action, "cam", "front", n) for action, n in [("short", 10), ("long", 600), ("long", 400)]
+    ]
+    counts = np.array([part.frames for part in parts])[:, None].repeat(17, axis=1)
+    totals = {metric.name: Totals(counts * np.array([[100.0], [10], [10]]), counts) for metric in METRICS}
+    scorer = Scorer(parts, list(METRICS))
+    overall = scorer.overall(totals)
     assert overall["mpjpe"] == overall["p_mpjpe"] == 55
     assert overall["mpjpe_frames"] == overall["pck"] == pytest.approx(11000 / 1010)
-    assert {name: each["mpjpe"] for name, each in by_action.items()} == {"short": 100, "long": 10}
+    assert {name: each["mpjpe"] for name, each in scorer.by_action(totals).items()} == {"short": 100, "long": 10}
 
 
-def run(name, error, seed=0, training="10 steps"):
-    return RunSummary(
-        name, "a-lifter", "paper", seed, training, "", {"mpjpe": error, "coverage": 100}, {}, np.array([error])
-    )
+def run(name, error, seed=0, **settings):
+    column = ColumnSummary(repr(settings), "a-lifter", "paper", "the same words", settings)
+    return RunSummary(name, column, seed, {"mpjpe": error, "coverage": 100}, {}, np.array([error]))
 
 
 def comparison(runs, boxes=("x", "x")):
     inputs = [InputSummary(name, name == "b", "made up", source, {}) for name, source in zip("ab", boxes, strict=True)]
-    return Comparison(Study("a set", ["P1"], ["P2"], inputs, runs, [Take("P2", "walk", 1)]))
+    return Comparison(StudySummary("a set", ["P1"], ["P2"], inputs, runs, [Take("P2", "walk", 1)]))
 
 
 def test_seeds_give_a_mean_and_a_deviation():
@@ -33,8 +38,8 @@ def test_seeds_give_a_mean_and_a_deviation():
 
 
 def test_runs_that_were_trained_differently_never_share_a_column():
-    table = comparison([run("a", 50), run("b", 40, training="99 steps")])
-    assert table.header[2:] == ["a-lifter (paper: 10 steps)", "a-lifter (paper: 99 steps)"]
+    table = comparison([run("a", 50, steps=9, decay=0.1), run("b", 40, steps=9, decay=0)])
+    assert table.header[2:] == ["a-lifter (paper: decay 0.1)", "a-lifter (paper: decay 0)"]
     assert [row[2:] for row in table.rows] == [["50.0", ""], ["", "40.0"]]
 
 

@@ -155,7 +155,11 @@ def test_equal_inputs_do_not_differ_by_their_rounding():
 
 def test_two_recipes_of_one_lifter_are_told_apart():
     quick = study((A, 50), (B, 40)).study
-    verdicts = verdicts_of(quick.inputs, quick.runs + [replace(run, recipe="paper") for run in quick.runs], TAKES)
+    verdicts = verdicts_of(
+        quick.inputs,
+        quick.runs + [replace(run, column=replace(run.column, key="other", recipe="paper")) for run in quick.runs],
+        TAKES,
+    )
     assert [row[0] for row in rows(verdicts)] == ["lifter (quick)", "lifter (paper)"]
 
 

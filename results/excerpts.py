@@ -9,8 +9,8 @@ TURN_DEGREES = 35
 
 
 @dataclass(frozen=True)
-class Track:
-    """One source's joints over a clip's frames; NaN where it has none."""
+class Joints:
+    """One source's joints over an excerpt's frames; NaN where it has none."""
 
     poses: np.ndarray
     """(frames, 17, 3), camera space, metres from the pelvis."""
@@ -21,21 +21,21 @@ class Track:
 
 
 @dataclass(frozen=True)
-class Clip:
+class Excerpt:
     sequence: str
     frames: range
     """Their numbers in the sequence."""
     key: int
-    """The place in `frames` of the one for which the clip was chosen."""
+    """The place in `frames` of the one for which the excerpt was chosen."""
     frame_rate: float
-    truth: Track
-    tracks: dict[str, Track]
+    truth: Joints
+    tracks: dict[str, Joints]
     """By input."""
     worst_of: str | None = None
-    """None for the typical clip, which has every input."""
+    """None for the typical excerpt, which has every input."""
     still: bytes | None = None
     """The key frame's square of the video, as a JPEG."""
 
 
-Clips = dict[str, list[Clip]]
-"""By the title of the table's column; the typical clip comes first."""
+Excerpts = dict[str, list[Excerpt]]
+"""By the title of the table's column; the typical excerpt comes first."""
