@@ -7,13 +7,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from posecore.errors import UserError
+from posecore.seen import Seen
 from posecore.skeletons import Skeleton
 
 
 class Estimator(ABC):
     skeleton: Skeleton
-    trained_on: tuple[str, list[str]] | None = None
-    """For weights that `finetune` made: the data set's name, and the subjects."""
+    seen: Seen = Seen()
+    """Whom its weights were trained on, if `finetune` made them."""
     batch_size: int = 1
     """How many boxes `_estimate` gets at most."""
     concurrency: int = 1

@@ -10,6 +10,7 @@ from torch import Tensor
 from estimators.framing import Framing
 from estimators.readouts import Readout
 from posecore.checkpoints import Checkpoint, Renames, StateDict, translate
+from posecore.seen import Seen
 from posecore.training import Trainable
 
 
@@ -23,6 +24,12 @@ class Finetuning(BaseModel):
     training_subjects: list[str]
     source: str
     licence: str
+    seen: Seen = Seen()
+    """The takes too, and whom the weights that it began from saw."""
+
+    @property
+    def everyone(self) -> Seen:
+        return self.seen | Seen.of(self.training_data, self.training_subjects)
 
 
 class PoseNetwork(Trainable):

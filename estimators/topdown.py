@@ -30,7 +30,7 @@ class TopDown(Estimator):
         self.network = network.eval().requires_grad_(False).to(self.device)
         self.framing, self.readout, self.flip = network.framing, network.readout, flip
         self.skeleton = H36M if finetuning else COCO
-        self.trained_on = (finetuning.training_data, finetuning.training_subjects) if finetuning else None
+        self.seen = finetuning.everyone if finetuning else self.seen
         self.runtime = fastest_runtime(self.network, self.device, 1 + flip)
         self.batch_size, self.concurrency = self.runtime.batch_size // (1 + flip), self.runtime.concurrency
         self.device_name, self.arithmetic = device_name(self.device), self.runtime.arithmetic

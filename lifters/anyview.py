@@ -55,9 +55,8 @@ class AnyView(Lifter):
             series = self.blocks(series)
         return 0.25 * self.head(self.norm(series)).unflatten(-1, (JOINTS, 3))
 
-    def training_arithmetic(self, device: torch.device) -> str:
-        half = allows_half_precision(device, training=True)
-        return "bfloat16 products in the blocks while training" if half else "float32"
+    def training_precision(self, device: torch.device) -> str:
+        return "bfloat16" if allows_half_precision(device, training=True) else "float32"
 
     def _features(self, windows: Tensor) -> Tensor:
         """The joints about their centre in units of their spread, and how the centre and the spread change."""

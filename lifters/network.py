@@ -7,9 +7,12 @@ from torch import Tensor
 
 from posecore import metrics
 from posecore.checkpoints import Checkpoint, Renames, StateDict, translate
+from posecore.seen import Seen
 from posecore.training import Trainable
 
 JOINTS = 17
+HUMAN36M_FRAMING = (0.1, -0.2, 1.35)
+"""An adult in the middle of Human3.6M's floor, as its calibration shows them."""
 
 
 class Conventions(BaseModel):
@@ -28,6 +31,7 @@ class Conventions(BaseModel):
     framing: tuple[FiniteFloat, FiniteFloat, PositiveFloat] | None = None
     """Where the training pictures had the pelvis, and how large the person was. `predict` puts people there."""
     training_data: str = "none"
+    seen: Seen = Seen()
     source: str = "liftbench"
     licence: str = "that of the training data"
 
@@ -68,4 +72,5 @@ class Lifter(Trainable):
 def published(**differences: object) -> Conventions:
     """The conventions of an authors' checkpoint, which states none itself."""
     usual = {"training_data": "Human3.6M (assumed)", "source": "the authors' layout", "licence": "the authors'"}
-    return Conventions.model_validate(usual | differences)
+    seen = Seen.of("Human3.6M", ["S1", "S5", "S6", "S7", "S8"])
+    return Conventions.model_validate(usual | {"framing": HUMAN36M_FRAMING, "seen": seen} | differences)

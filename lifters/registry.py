@@ -8,6 +8,7 @@ from typing import Any
 from lifters import recipes
 from lifters.recipes import Recipe
 from posecore.registry import Registry
+from posecore.seen import ANY_DATASET, Seen
 
 
 @dataclass(frozen=True)
@@ -73,3 +74,7 @@ LIFTERS = Registry(
 MAIN_PAPER_LIFTERS = ("poseformerv2", "motionagformer")
 SHIPPED_LIFTER = "anyview"
 SHIPPED_WEIGHTS = Path(__file__).with_name(f"{SHIPPED_LIFTER}.safetensors")
+SHIPPED_SEEN = Seen.of(
+    ANY_DATASET, (f"cmu_{number:03}" for number in (2, 5, 7, 8, 12, 13, 14, 16, 17, 29, 49, 60, 61, 94, 127, 135))
+)
+"""The CMU performers that it was trained on, under the names that the studio gives them."""

@@ -19,10 +19,10 @@ def say(text: str) -> None:
     _out.print(text, soft_wrap=True)
 
 
-def complain(text: str) -> None:
+def complain(text: str, is_fault: bool = True) -> None:
     # Only the console that draws a progress bar can print above it.
     console = _out if _out.is_terminal and _errors.is_terminal else _errors
-    console.print(text, style="red", soft_wrap=True)
+    console.print(text, style="red" if is_fault else None, soft_wrap=True)
 
 
 def show_table(header: Sequence[str], rows: Iterable[Sequence[str]], numbers_from: int | None = None) -> None:

@@ -7,7 +7,7 @@ from pathlib import Path
 import torch
 
 from pipeline.jobs.board import DeviceFullError
-from pipeline.workspace.runs import TrainingFolder
+from pipeline.workspace.trainings import TrainingFolder
 from posecore.devices import is_out_of_memory
 from posecore.errors import UserError
 from posecore.files import write_text

@@ -83,9 +83,13 @@ def _is_abandoned(path: Path, name: re.Match[str]) -> bool:
     return time.time() - path.stat().st_mtime > _ABANDONED_SECONDS
 
 
-def write_text(path: Path, text: str) -> None:
+def write_bytes(path: Path, content: bytes | memoryview) -> None:
     with whole_file(path) as scratch:
-        scratch.write_text(text, encoding="utf-8", newline="")
+        scratch.write_bytes(content)
+
+
+def write_text(path: Path, text: str) -> None:
+    write_bytes(path, text.encode())
 
 
 def sha256(path: Path) -> str:

@@ -34,12 +34,17 @@ class Registry(Generic[Entry]):
         return self._built_in | {entry.name.lower(): entry for entry in added if entry.name not in self._built_in}
 
     def __getitem__(self, name: str) -> Entry:
-        key = self.aliases.get(name.lower(), name.lower())
-        # Built-in names never wait for other packages to be imported.
-        entry = self._built_in.get(key) or self._entries.get(key)
-        if entry is None:
+        if (entry := self.get(name)) is None:
             raise unknown_name(self.kind, name, [*self.aliases, *self._entries])
         return entry
+
+    def is_built_in(self, name: str) -> bool:
+        return name in self._built_in
+
+    def get(self, name: str) -> Entry | None:
+        key = self.aliases.get(name.lower(), name.lower())
+        # Built-in names never wait for other packages to be imported.
+        return self._built_in.get(key) or self._entries.get(key)
 
     def __iter__(self) -> Iterator[Entry]:
         return iter(self._entries.values())

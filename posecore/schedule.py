@@ -4,8 +4,6 @@ import math
 from dataclasses import dataclass, replace
 from typing import Any
 
-from posecore.errors import UserError
-
 
 @dataclass(frozen=True)
 class Schedule:
@@ -48,9 +46,4 @@ class Schedule:
     def adjusted(self, **settings: Any) -> "Schedule":
         """Return the schedule with each setting that is not None in place of its own."""
         given = {name: value for name, value in settings.items() if value is not None}
-        for name, value in given.items():
-            if not 0 < value < math.inf:
-                raise UserError(f"--{name.replace('_', '-')} must be above 0, not {value}.")
-        if "epochs" in given and "steps" in given:
-            raise UserError("--epochs and --steps both set the training's length. Give one of them.")
         return replace(self, **({"steps": None, "min_steps": 1} | given if "epochs" in given else given))

@@ -36,10 +36,9 @@ class Trainable(nn.Module):
     def uses_half_precision(self, device: torch.device, training: bool) -> bool:
         return allows_half_precision(device, training) and bool(self.heavy_blocks()) and not is_miniature(self)
 
-    def training_arithmetic(self, device: torch.device) -> str:
-        """For the provenance."""
-        half = self.uses_half_precision(device, training=True)
-        return "float16 products in the blocks while training" if half else "float32"
+    def training_precision(self, device: torch.device) -> str:
+        """That of the products in its blocks."""
+        return "float16" if self.uses_half_precision(device, training=True) else "float32"
 
     def loss(self, inputs: Tensor, targets: Tensor, /) -> Tensor:
         raise NotImplementedError

@@ -3,58 +3,29 @@
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
-from pkgutil import resolve_name
 
 import numpy as np
 
-from pipeline.workspace.dataset import Sequence, Split
+from pipeline.datasets import kinds
+from pipeline.datasets.kinds import DatasetKind, Request
+from pipeline.workspace.dataset import Role, Sequence
 from pipeline.workspace.storage import digest
 from posecore.cameras import Camera
-from posecore.errors import check_range, unknown_name
 from posecore.registry import Registry
 
+__all__ = ["DATASETS", "DatasetKind", "Draft", "Request"]
 
-@dataclass(frozen=True)
-class Request:
-    """What the user asked `prepare` for."""
-
-    path: Path | None = None
-    motion: Path | None = None
-    test_subjects: Collection[str] = ()
-    seed: int | None = None
-    people: int | None = None
-    frames: int | None = None
-    frame_rate: float | None = None
-    no_video: bool = False
-    download: bool = False
-
-    def __post_init__(self) -> None:
-        check_range("--seed", self.seed, 0, 2**63 - 1)
-        check_range("--people", self.people, 2, 1000)
-        check_range("--frames", self.frames, 1, 100_000)
-        check_range("--frame-rate", self.frame_rate, 1, 1000)
-
-
-@dataclass(frozen=True, kw_only=True)
-class Task(Request):
-    """A request as a reader gets it."""
-
-    unpack_folder: Path
-    """Where archives may be unpacked."""
-    subjects: Collection[str] = ()
-    """Only these will be kept, so a reader need not open the others' files."""
-
-    def chosen_subjects(self, known: Iterable[str]) -> list[str]:
-        return chosen("subject", known, self.subjects)
-
-
-def chosen(kind: str, known: Iterable[str], wanted: Collection[str]) -> list[str]:
-    """Those of `known` that are `wanted` in any letter case; all of them if none is named."""
-    names = {name.lower(): name for name in known}
-    for name in wanted:
-        if name.lower() not in names:
-            raise unknown_name(kind, name, names.values())
-    return [name for key, name in names.items() if not wanted or key in map(str.lower, wanted)]
+DATASETS = Registry(
+    "kind of data set",
+    "liftbench.datasets",
+    [
+        DatasetKind("h36m", "pipeline.datasets.h36m:read", kinds.VideoOptional),
+        DatasetKind("3dhp", "pipeline.datasets.mpi_inf_3dhp:read", kinds.ThreeDHPRequest, kinds.THREE_DHP),
+        DatasetKind("aspset", "pipeline.datasets.aspset:read", kinds.AspsetRequest, is_open=True),
+        DatasetKind("lab", "pipeline.datasets.lab:read"),
+        DatasetKind("studio", "pipeline.datasets.studio.reader:read", kinds.StudioRequest),
+    ],
+)
 
 
 @dataclass
@@ -66,6 +37,7 @@ class Draft:
     """The files that the ground truth came from. A change in one asks for `prepare` again."""
     synthetic: bool = False
     licensed: bool = False
+    """Private, even if its kind is open."""
     notes: list[str] = field(default_factory=list)
     """What a reader of the results must know. `notices` are only printed now."""
     videos: dict[str, Path] = field(default_factory=dict)
@@ -76,6 +48,8 @@ class Draft:
     """By a sequence's key, the frames of a video that is yet to be written."""
     notices: list[str] = field(default_factory=list)
     sequences: list[Sequence] = field(default_factory=list)
+    roles: dict[str, Role | None] = field(default_factory=dict)
+    """By a sequence's name. Without any, the subjects are cross-validated."""
     motions: dict[str, np.ndarray] = field(default_factory=dict)
     _spellings: dict[tuple[str, str], str] = field(default_factory=dict)
 
@@ -89,7 +63,7 @@ class Draft:
         subject: str,
         take: str,
         action: str,
-        split: Split,
+        split: Role | None,
         joints: np.ndarray,
         frame_rate: float,
         cameras: Collection[Camera],
@@ -97,6 +71,7 @@ class Draft:
         *,
         target: np.ndarray | None = None,
         times: np.ndarray | None = None,
+        recording: np.ndarray | None = None,
         scored_every: int = 1,
         displaced: bool = False,
     ) -> None:
@@ -110,17 +85,18 @@ class Draft:
                 subject=self._spelled("subject", subject),
                 take=take,
                 action=self._spelled("action", action),
-                split=split,
                 camera=camera,
                 frame_rate=frame_rate,
                 frames=len(joints),
                 motion=motion,
+                recording=None if recording is None else digest(recording),
                 target=None if target is None else self._kept(target),
                 times=None if times is None else self._kept(times, np.float64),
                 scored_every=scored_every,
                 displaced=displaced,
             )
             self.sequences.append(sequence)
+            self.roles[sequence.name] = split
             if file:
                 self.videos[sequence.key] = file
 
@@ -128,32 +104,3 @@ class Draft:
         values = np.asfortranarray(values, dtype)
         self.motions[fingerprint := digest(values)] = values
         return fingerprint
-
-
-@dataclass(frozen=True)
-class DatasetKind:
-    name: str
-    reader: str
-    """ "module:function" of a function `Task` -> `Draft`."""
-    options: tuple[str, ...] = ("path",)
-    """The fields of `Request` that it reads."""
-
-    def read(self, task: Task) -> Draft:
-        return resolve_name(self.reader)(task)
-
-
-DATASETS = Registry(
-    "kind of data set",
-    "liftbench.datasets",
-    [
-        DatasetKind("h36m", "pipeline.datasets.h36m:read", ("path", "no_video")),
-        DatasetKind("3dhp", "pipeline.datasets.mpi_inf_3dhp:read", ("path", "frame_rate", "no_video")),
-        DatasetKind("aspset", "pipeline.datasets.aspset:read", ("path", "download", "no_video")),
-        DatasetKind("lab", "pipeline.datasets.lab:read"),
-        DatasetKind(
-            "studio",
-            "pipeline.datasets.studio.reader:read",
-            ("motion", "test_subjects", "seed", "people", "frames", "frame_rate", "no_video"),
-        ),
-    ],
-)

@@ -7,17 +7,24 @@ from pathlib import Path
 from string import Template
 from typing import Annotated, Any, Self, TypeVar
 
-from pydantic import BeforeValidator, Field, ValidationError
+from pydantic import BeforeValidator, Field
 
-from pipeline.experiments.steps import Extract, Finetune, Import, Lift, Merging, OnVideo, Prepare, Step, Table
+from pipeline.commands import Command
+from pipeline.commands.extract import Extract
+from pipeline.commands.finetune import Finetune
+from pipeline.commands.importing import Import
+from pipeline.commands.lift import Lift
+from pipeline.commands.merging import MergeInputs
+from pipeline.commands.prepare import Prepare
 from pipeline.formats.calibration import TOML_LIMIT, read_toml
+from pipeline.options import Options, Writing
 from pipeline.workspace import Workspace
 from pipeline.workspace.dataset import Dataset
 from pipeline.workspace.inputs import GROUND_TRUTH
 from posecore.errors import UserError, reading, unknown_name
 
 _KIND = "an experiment"
-_Training = TypeVar("_Training", Finetune, Lift)
+_Step = TypeVar("_Step", bound=Command)
 _one_or_more = BeforeValidator(lambda value: [value] if isinstance(value, dict) else value)
 _bare_path = BeforeValidator(lambda value: {"default": value} if isinstance(value, str) else value)
 
@@ -26,12 +33,12 @@ class _Template(Template):
     idpattern = r"[\w-]+"
 
 
-class _Place(Table):
+class _Place(Options):
     default: Path
     about: str | None = None
 
 
-class _Header(Table, extra="ignore"):
+class _Header(Options, extra="ignore"):
     paths: dict[str, Annotated[_Place, _bare_path]] = Field({})
 
 
@@ -40,7 +47,7 @@ class _Steps(_Header, extra="forbid"):
     imports: Annotated[list[Import], _one_or_more] = Field([], alias="import")
     extract: Annotated[list[Extract], _one_or_more] = Field([])
     finetune: Annotated[list[Finetune], _one_or_more] = Field([])
-    merge: Annotated[list[Merging], _one_or_more] = Field([])
+    merge: Annotated[list[MergeInputs], _one_or_more] = Field([])
     lift: Annotated[list[Lift], _one_or_more] = Field([])
     transfer: Prepare | None = None
 
@@ -76,7 +83,7 @@ class Experiment:
     path: Path
     places: Places
     prepare: Prepare
-    making: list[Step]
+    making: list[Command]
     """The steps that make inputs. Imports come first, as they are quick and may be refused."""
     lifts: list[Lift]
     transfer: Prepare | None
@@ -84,8 +91,7 @@ class Experiment:
 
     @classmethod
     def read(cls, path: Path, given: Sequence[str], overrides: Mapping[str, Any]) -> Self:
-        """`given` are NAME=PATH for entries of `[paths]`; `overrides` replace keys of each training that has them."""
-        overrides = _checked_overrides(overrides)
+        """`given` are NAME=PATH for entries of `[paths]`; `overrides` replace keys of each step that has them."""
         with reading(path, _KIND, TOML_LIMIT):
             tables = read_toml(path)
             if "takes" in tables or "calibration" in tables:
@@ -94,18 +100,18 @@ class Experiment:
                     'or name it in an experiment: [prepare] with kind = "lab" and path = this file.'
                 )
             places = _places(path, _Header.model_validate(tables).paths, given)
-            steps = _Steps.model_validate(tables, context=places)
-        making = [*steps.imports, *steps.extract, *(_overridden(each, overrides) for each in steps.finetune)]
-        lifts = [each if each.weights else _overridden(each, overrides) for each in steps.lift]
-        return cls(path, places, steps.prepare, [*making, *steps.merge], lifts, steps.transfer)
+            steps = _Steps.model_validate(tables, context=Writing(lists_as_text=True, locate=places.locate))
+        imports = [each.model_copy(update={"replace": True}) for each in steps.imports]
+        making = [_overridden(each, overrides) for each in (*imports, *steps.extract, *steps.finetune, *steps.merge)]
+        return cls(path, places, steps.prepare, making, [_overridden(each, overrides) for each in steps.lift], steps.transfer)
 
-    def missing(self, *steps: Step) -> list[str]:
+    def missing(self, *steps: Command) -> list[str]:
         """Lines about the files that are not there, of the given steps or else of all."""
-        files = [file for step in steps or self.steps if not getattr(step, "download", False) for file in step.files]
+        files = [file for step in steps or self.steps for file in step.files]
         return self.places.advice(file for file in dict.fromkeys(files) if not file.exists())
 
     @property
-    def steps(self) -> list[Step]:
+    def steps(self) -> list[Command]:
         return [self.prepare, *self.making, *self.lifts, *filter(None, [self.transfer])]
 
     def checked_lifts(self, workspace: Workspace, dataset: Dataset | None) -> list[Lift]:
@@ -120,17 +126,14 @@ class Experiment:
                 if name in made:
                     raise UserError(f"{self.path} makes the input '{name}' twice. Give one of them another `name`.")
                 made.append(name)
-            if isinstance(step, OnVideo) and not getattr(step, "from_scratch", False):
-                self._check_sources(step, dataset)
+            try:
+                step.check(dataset)
+            except UserError as error:
+                raise UserError(f"{self.path}, {step.title}: {error}") from error
         lifts = [each.model_copy(update={"input": each.input or [*made, GROUND_TRUTH]}) for each in self.lifts]
         if self.transfer and not any(GROUND_TRUTH in each.input and not each.weights for each in lifts):
             raise UserError(f"{self.path}: [transfer] scores the lifters that are trained on gt. Add such a [[lift]].")
         return lifts
-
-    def _check_sources(self, step: OnVideo, dataset: Dataset | None) -> None:
-        for spec, given in step.specs(dataset):
-            if not (given or spec.weights.bundled or spec.weights.hub or spec.weights.url):
-                raise UserError(f"{self.path}, {step.title}: {spec.input_name} has no download. Give it `weights`.")
 
 
 def _places(path: Path, entries: Mapping[str, _Place], given: Sequence[str]) -> Places:
@@ -144,15 +147,9 @@ def _places(path: Path, entries: Mapping[str, _Place], given: Sequence[str]) -> 
     return Places(folder, named, {name: entry.about for name, entry in entries.items()})
 
 
-def _checked_overrides(overrides: Mapping[str, Any]) -> dict[str, Any]:
-    try:
-        return Lift.model_validate(overrides).model_dump(include=set(overrides), exclude_none=True)
-    except ValidationError as error:
-        problems = (f"{''.join(f'--{key}: ' for key in each['loc'])}{each['msg']}" for each in error.errors())
-        raise UserError("; ".join(problems).replace("_", "-")) from error
-
-
-def _overridden(step: _Training, overrides: Mapping[str, Any]) -> _Training:
-    changes = {key: value for key, value in overrides.items() if key in type(step).model_fields}
+def _overridden(step: _Step, overrides: Mapping[str, Any]) -> _Step:
+    """Where networks run is never the file's to say."""
+    is_given = isinstance(step, Lift) and step.weights
+    changes = {key: value for key, value in overrides.items() if key in step.fields() and (key == "hardware" or not is_given)}
     length = {"epochs": None, "steps": None} if changes.keys() & {"epochs", "steps"} else {}
     return step.model_copy(update=length | changes)

@@ -1,9 +1,12 @@
-"""What to ask of a Slurm cluster."""
+"""Where networks run: on which devices, or on a Slurm cluster."""
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 
+from pydantic import ConfigDict
+from pydantic.dataclasses import dataclass
+
+from pipeline.options import Options, option
 from posecore.errors import UserError
 
 _SHORTEST_MINUTES = 5
@@ -16,16 +19,13 @@ _NOT_THROUGH_SBATCH = {
 }
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, config=ConfigDict(defer_build=True))
 class Slurm:
-    partition: str | None = None
-    time: str = "4:00:00"
-    """The limit of each task, as sbatch writes it. A task that reaches it is requeued, and resumes."""
-    account: str | None = None
-    tasks: int = 64
-    """The most tasks in the queue at once. More jobs than that share tasks."""
-    sbatch: Mapping[str, str] = field(default_factory=dict)
-    """Any other long options of sbatch, such as `{"mem": "64G"}`. A flag has an empty value."""
+    partition: str | None = option(None, "By default the cluster's own default.")
+    time: str = option("4:00:00", "Each task's limit, as sbatch writes it. A task that reaches it is requeued.")
+    account: str | None = option(None, "The account to charge.")
+    tasks: int = option(64, "The most tasks in the queue at once. More jobs than that share tasks.")
+    sbatch: Mapping[str, str] = option({}, "Any other option of sbatch, as in mem=64G. Can be repeated.", "repeated")
 
     def __post_init__(self) -> None:
         if self.minutes < _SHORTEST_MINUTES:
@@ -47,3 +47,14 @@ class Slurm:
         days, parts = match[1], [int(part) for part in match[2].split(":")]
         hours, minutes, seconds, *_ = [*parts, 0, 0] if days or len(parts) == 3 else [0, *parts, 0]
         return (int(days or 0) * 24 + hours) * 60 + minutes + (seconds + 59) // 60
+
+
+class Hardware(Options):
+    device: str | None = option(None, "cpu, cuda, cuda:N, or a list with a worker for each. By default every GPU.")
+    slurm: Slurm | None = None
+
+
+class OnHardware(Options):
+    """For the commands that run networks."""
+
+    hardware: Hardware = Hardware()

@@ -13,9 +13,9 @@ from pipeline.jobs import cluster
 from pipeline.jobs.board import Board, Do, Job
 from pipeline.jobs.journal import Journal
 from pipeline.jobs.local import LocalPool
-from pipeline.jobs.options import Slurm
+from pipeline.jobs.options import Hardware, Slurm
 from pipeline.jobs.supervision import Pool, Supervisor
-from pipeline.jobs.worker import Brief
+from pipeline.jobs.worker import Brief, Start
 from pipeline.workspace import Workspace
 from pipeline.workspace.locks import BusyError
 from posecore.devices import choose_device, total_memory
@@ -31,7 +31,8 @@ class Placement:
     """Under Slurm: cpu or cuda, or None for a GPU where the partition has them."""
 
     @classmethod
-    def of(cls, device: str | None, slurm: Slurm | None = None) -> Self:
+    def of(cls, hardware: Hardware) -> Self:
+        device, slurm = hardware.device, hardware.slurm
         if slurm:
             if device not in (None, "cpu", "cuda"):
                 raise UserError(f"Slurm chooses each task's GPU, so --device is cpu or cuda, not '{device}'.")
@@ -56,13 +57,18 @@ class Placement:
         return "Slurm" if self.slurm else ", ".join(map(str, self.devices))
 
 
+def run_jobs(workspace: Workspace, jobs: list[Job], start: Start, where: Placement, name: str) -> list[Job]:
+    """Carry out the jobs, and return those that failed. `name` is the same whenever the command is."""
+    if jobs and where.is_here:
+        return run_here(workspace, jobs, start(workspace, str(where.device)))
+    return run_in_workers(workspace, jobs, start, where, name)
+
+
 def run_here(workspace: Workspace, jobs: list[Job], do: Do) -> list[Job]:
     """Carry out the jobs in this process, and return those that failed.
 
     A job that another command is at comes last, so that two commands share the work.
     """
-    if jobs:
-        workspace.begin_writing()
     waiting, put_off = deque(jobs), set()
     with progress_bar() as progress:
         board = Board(jobs, progress)
@@ -87,13 +93,10 @@ def run_here(workspace: Workspace, jobs: list[Job], do: Do) -> list[Job]:
     return board.failed
 
 
-def run_in_workers(
-    workspace: Workspace, jobs: list[Job], start: Callable[[Workspace, str], Do], where: Placement, name: str
-) -> list[Job]:
-    """The same in other processes, each of which calls `start` once. `name` is the same whenever the command is."""
+def run_in_workers(workspace: Workspace, jobs: list[Job], start: Start, where: Placement, name: str) -> list[Job]:
+    """The same in other processes, each of which calls `start` once."""
     if not jobs:
         return []
-    workspace.begin_writing()
     folder, brief = workspace.jobs.resolve() / name, Brief(workspace.folder.resolve(), start)
     with workspace.lock(name, "the same jobs"), progress_bar() as progress:
         folder.mkdir(parents=True, exist_ok=True)

@@ -20,6 +20,8 @@ from pipeline.jobs.journal import Entry, Journal
 from pipeline.workspace import Workspace
 from posecore.errors import UserError
 
+Start = Callable[[Workspace, str], Do]
+"""Loads what the jobs need onto the named device."""
 _SMALLEST_NEWS = 0.005
 """Smaller steps of a job are not reported, so that a journal stays short however long the job is."""
 
@@ -29,8 +31,7 @@ class Brief:
     """All that a worker needs beside its jobs. It is pickled, so `start` is a module's function or a partial of one."""
 
     workspace: Path
-    start: Callable[[Workspace, str], Do]
-    """Loads what the jobs need onto the named device."""
+    start: Start
 
 
 def work(brief: Brief, device: str, jobs: Iterable[tuple[str, str]], log: Path) -> None:

@@ -1,131 +1,111 @@
-"""From `lift`'s options to the trainings and scorings that they mean."""
+"""From `lift`'s options to the columns and runs that they mean."""
 
-from dataclasses import asdict, dataclass, field
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
-import numpy as np
 import torch
 
 from lifters import LIFTERS, LifterSpec, costs
 from lifters.network import Conventions, Lifter
 from lifters.recipes import RECIPE_SEEDS
-from lifters.registry import MAIN_PAPER_LIFTERS
+from lifters.registry import MAIN_PAPER_LIFTERS, SHIPPED_LIFTER, SHIPPED_SEEN, SHIPPED_WEIGHTS
 from lifters.weights import lifter_of, load_lifter, new_lifter
-from pipeline.console import count, say
-from pipeline.jobs.options import Slurm
+from pipeline.console import count, duration, say
 from pipeline.lifting.data import usual_frame_rate
-from pipeline.lifting.scoring import SCREEN_OUTPUT_REMARK
-from pipeline.prediction.framing import usual_framing
-from pipeline.selection import usable
+from pipeline.lifting.options import LiftOptions
+from pipeline.making import usable
 from pipeline.workspace import Workspace
+from pipeline.workspace.evaluations import Evaluation
 from pipeline.workspace.inputs import GROUND_TRUTH, Input
-from pipeline.workspace.provenance import FileStamp, Provenance
-from pipeline.workspace.runs import GIVEN, Run, RunRecord, TrainingFolder
-from posecore.errors import UserError, check_file, check_range, unknown_name
+from pipeline.workspace.provenance import Provenance
+from pipeline.workspace.runs import Run, RunRecord
+from pipeline.workspace.stamps import FileStamp, code_stamps
+from pipeline.workspace.storage import Record
+from pipeline.workspace.trainings import GIVEN, ColumnRecord, TrainingFolder
+from posecore.errors import UserError, check_file, reading
 from posecore.schedule import Schedule
+from posecore.seen import Seen
+
+_SCREEN_OUTPUT_REMARK = (
+    "the weights predict in pixel space, and the ground truth's pelvis depth gave the scale to camera space, "
+    "so this is not comparable with the others"
+)
 
 
-@dataclass(frozen=True)
-class LiftOptions:
-    lifters: list[str] = field(default_factory=list)
-    inputs: list[str] = field(default_factory=list)
-    recipe: str | None = None
-    epochs: float | None = None
-    steps: int | None = None
-    seeds: int | None = None
-    batch_size: int | None = None
-    learning_rate: float | None = None
-    init: Path | None = None
-    weights: Path | None = None
-    device: str | None = None
-    """One device, or a comma-separated list with a worker for each. By default every GPU."""
-    slurm: Slurm | None = None
-    fitted_batches: dict[str, int] = field(default_factory=dict)
-    """For each lifter, the batch size that was fitted to another device: all workers must train alike."""
+class DeviceFit(Record):
+    """What the device decides about a lifter's training."""
 
-
-@dataclass(frozen=True)
-class Cell:
-    """One cell of the table, with one seed."""
-
-    input: Input
-    run: Run
-    record: RunRecord
-
-    @property
-    def label(self) -> str:
-        return f"{self.record.lifter} on {self.input.name}, seed {self.record.seed}"
+    batch_size: int | None
+    """None where the recipe or the user has."""
+    precision: str
 
 
 @dataclass(frozen=True)
 class Plan:
     """Everything that one lifter has to do."""
 
-    spec: LifterSpec
+    column: ColumnRecord
     template: Lifter
-    """The weights that were given, or else an untrained lifter with the conventions of those to come."""
-    starts_from_template: bool
-    schedule: Schedule | None
-    """None where weights are only scored."""
-    base_schedule: Schedule | None
-    bases: dict[int, TrainingFolder]
-    cells: list[Cell]
-    is_fitted: bool = False
-    """Whether the device's memory decided the batch size."""
+    """The weights that were given, or else an untrained lifter."""
+    runs: list[Run]
+    seeds: int
+    fit: DeviceFit
 
     @property
-    def inputs(self) -> list[str]:
-        return list(dict.fromkeys(cell.input.name for cell in self.cells))
+    def pending(self) -> list[Run]:
+        return [run for run in self.runs if not all(each.is_done() for each in run.work)]
 
     @property
-    def pending(self) -> list[Cell]:
-        return [cell for cell in self.cells if not cell.run.is_done]
+    def pending_bases(self) -> dict[TrainingFolder, Evaluation]:
+        """Each with one of the evaluations that wait for it."""
+        waiting = (each for run in self.pending for each in run.work if not (each.is_done() or each.weights.exists()))
+        return {each.base: each for each in waiting if each.base and not each.base.weights.exists()}
 
-    @property
-    def pending_bases(self) -> dict[int, TrainingFolder]:
-        seeds = {cell.record.seed for cell in self.pending if not cell.run.weights.exists()}
-        return {seed: base for seed, base in self.bases.items() if seed in seeds and not base.weights.exists()}
+    def described(self, seconds: float) -> str:
+        column, pending, bases = self.column, len(self.pending), len(self.pending_bases)
+        to_do = f"{pending} of {count(len(self.runs), 'run')}{' and ' + count(bases, 'base') if bases else ''} to do"
+        trainings = sum(not each.weights.exists() for run in self.pending for each in run.work)
+        to_do += ", trained already" * (column.recipe != GIVEN and not trainings) + f", about {duration(seconds)}" * bool(seconds)
+        return (
+            f"{column.lifter} ({column.recipe}): {column.training}\n"
+            f"  {count(self.seeds, 'seed')} on {', '.join(dict.fromkeys(run.input for run in self.runs))}\n"
+            f"  {to_do if pending else 'all done already'}"
+        )
 
 
-def make_plans(workspace: Workspace, options: LiftOptions, device: torch.device) -> list[Plan]:
-    _check_options(options)
-    dataset = workspace.fresh_dataset()
+def make_plans(
+    workspace: Workspace, options: LiftOptions, device: torch.device, fits: Mapping[str, DeviceFit] | None = None
+) -> list[Plan]:
+    """`fits` are by lifter, where another device than this one will train."""
+    dataset, file = workspace.fresh_dataset(), options.weights or options.init
     dataset.require("test", "scoring")
     if not options.weights:
         dataset.require("train", "training")
-    file = options.weights or options.init
     if file:
         check_file(file, "a lifter's weights")
-    names = options.lifters or ([lifter_of(file).name] if file else MAIN_PAPER_LIFTERS)
-    if not file:
-        names = [dataset.model_name(name, [spec.name for spec in LIFTERS]) for name in names]
+        names = options.lifter or [lifter_of(file).name]
+    else:
+        known = [spec.name for spec in LIFTERS]
+        names = [dataset.model_name(name, known) for name in options.lifter or MAIN_PAPER_LIFTERS]
     specs = list({LIFTERS[name].name: LIFTERS[name] for name in names}.values())
     if file and len(specs) > 1:
         raise UserError(f"{file} holds one lifter. Give one --lifter with it.")
-    inputs = _inputs(workspace, options.inputs)
-    if options.weights:
-        return [_scoring_plan(workspace, specs[0], inputs, options, options.weights, device)]
-    return [_training_plan(workspace, spec, inputs, options, device) for spec in specs]
-
-
-def fitted_batches(plans: list[Plan]) -> dict[str, int]:
-    return {plan.spec.name: plan.schedule.batch_size for plan in plans if plan.schedule and plan.is_fitted}
-
-
-def _check_options(options: LiftOptions) -> None:
-    check_range("--seeds", options.seeds, 1, 1000)
-    for name in ("epochs", "steps", "seeds", "batch_size", "learning_rate", "recipe", "init"):
-        flag, value = f"--{name.replace('_', '-')}", getattr(options, name)
-        if value is not None and options.weights:
-            raise UserError(f"--weights are scored as they are, so {flag} does not apply. To train them, use --init.")
-    if options.recipe not in (None, *RECIPE_SEEDS):
-        raise unknown_name("recipe", str(options.recipe), RECIPE_SEEDS)
-
-
-def _inputs(workspace: Workspace, names: list[str]) -> list[Input]:
-    if names:
-        return [workspace.fresh_input(name) for name in dict.fromkeys(names)]
-    return usable(workspace.inputs(), workspace.input_problem)
+    inputs = [workspace.fresh_input(name) for name in dict.fromkeys(options.input)]
+    inputs = inputs or usable(workspace.inputs(), lambda each: workspace.input_problem(each.name))
+    plans = []
+    for spec in specs:
+        if file:
+            template = load_lifter(spec, file)
+            inputs = _fitting(inputs, template, file, options)
+        else:
+            template = new_lifter(spec, 2, conventions=Conventions(frame_rate=usual_frame_rate(dataset.final)))
+        fit = (fits or {}).get(spec.name) or _device_fit(spec, template, options, device)
+        column = _given(spec, template, options.weights) if options.weights else _trained(spec, template, options, fit)
+        seeds = options.seeds or RECIPE_SEEDS.get(column.recipe, 1)
+        records = (RunRecord(column=column, input=each.name, seed=seed) for each in inputs for seed in range(seeds))
+        plans.append(Plan(column, template, list(map(workspace.run_of, records)), seeds, fit))
+    return plans
 
 
 def _fitting(inputs: list[Input], lifter: Lifter, file: Path, options: LiftOptions) -> list[Input]:
@@ -134,77 +114,72 @@ def _fitting(inputs: list[Input], lifter: Lifter, file: Path, options: LiftOptio
     def fits(input_: Input) -> bool:
         if lifter.channels == 3:  # The projected ground truth is certain, so its score is 1.
             return input_.has_scores or input_.name == GROUND_TRUTH
-        return lifter.channels == 2 * input_.members or (lifter.channels == 2 and options.init is not None)
+        return lifter.channels == 2 * input_.pairs or (lifter.channels == 2 and options.init is not None)
 
     unfit = [each for each in inputs if not fits(each)]
     needs = "x, y and a score" if lifter.channels == 3 else f"x, y of {count(lifter.channels // 2, 'member')}"
     has = ", ".join(f"'{each.name}' has {each.record.channels}" for each in unfit)
-    if unfit and (options.inputs or len(unfit) == len(inputs)):
+    if unfit and (options.input or len(unfit) == len(inputs)):
         raise UserError(f"{file} reads {lifter.channels} channels ({needs}), but {has}. Choose another --input.")
     if unfit:
         say(f"Leaving out what these weights cannot read: they need {lifter.channels} channels, and {has}.")
     return [each for each in inputs if each not in unfit]
 
 
-def _cell(workspace: Workspace, input_: Input, settings: object, files: dict[str, FileStamp], **record: object) -> Cell:
-    provenance = Provenance.of("lift", settings=settings, inputs={input_.name: input_.fingerprint}, files=files)
-    made = RunRecord.model_validate(record | {"input": input_.name, "provenance": provenance})
-    return Cell(input_, workspace.new_run(made.lifter, made.recipe, made.input, provenance, made.seed), made)
+def _device_fit(spec: LifterSpec, template: Lifter, options: LiftOptions, device: torch.device) -> DeviceFit:
+    if options.weights:
+        return DeviceFit(batch_size=None, precision="float32")
+    recipe = spec.recipes[options.recipe or "quick"]
+    is_free = options.batch_size is None and recipe.fits_batch
+    batch_size = costs.batch_that_fits(template, recipe.each_input.batch_size, device) if is_free else None
+    return DeviceFit(batch_size=batch_size, precision=template.training_precision(device))
 
 
-def _scoring_plan(
-    workspace: Workspace, spec: LifterSpec, inputs: list[Input], options: LiftOptions, file: Path, device: torch.device
-) -> Plan:
-    lifter, stamp = load_lifter(spec, file), FileStamp.of(file)
+def _seen_by(lifter: Lifter, stamp: FileStamp) -> Seen:
+    """What the weights say, or else the training's folder. The shipped file says it in the registry."""
+    training = TrainingFolder(stamp.path.parent)
+    if lifter.name == SHIPPED_LIFTER and stamp.sha256 == FileStamp.of(SHIPPED_WEIGHTS).sha256:
+        return SHIPPED_SEEN
+    if not lifter.conventions.seen and stamp.path == training.weights and training.seen.exists():
+        with reading(training.seen, "a workspace's file"):
+            return Seen.model_validate_json(training.seen.read_bytes())
+    return lifter.conventions.seen
+
+
+def _given(spec: LifterSpec, lifter: Lifter, file: Path) -> ColumnRecord:
+    stamp, is_comparable = FileStamp.of(file), lifter.conventions.output == "camera"
     remark = f"{stamp.label}, trained on {lifter.conventions.training_data}"
-    remark += f"; {SCREEN_OUTPUT_REMARK}" if lifter.conventions.output == "screen" else ""
-    record = {"lifter": spec.name, "recipe": GIVEN, "seed": 0, "training": "weights scored as given", "remark": remark}
-    cells = [
-        _cell(workspace, each, {}, {"weights": stamp}, **record, device=str(device))
-        for each in _fitting(inputs, lifter, file, options)
-    ]
-    return Plan(spec, lifter, starts_from_template=True, schedule=None, base_schedule=None, bases={}, cells=cells)
-
-
-def _training_plan(
-    workspace: Workspace, spec: LifterSpec, inputs: list[Input], options: LiftOptions, device: torch.device
-) -> Plan:
-    dataset, recipe_name = workspace.dataset, options.recipe or "quick"
-    framing = usual_framing(dataset)
-    own = {"framing": framing if np.isfinite(framing).all() else None, "output": "camera"}
-    if options.init:
-        template, files = load_lifter(spec, options.init), {"init": FileStamp.of(options.init)}
-        inputs = _fitting(inputs, template, options.init, options)
-        before = template.conventions
-        start = f"from {files['init'].label}, trained on {before.training_data}"
-        trained_on = f"{before.training_data}, then {dataset.name}"
-        template.conventions = before.model_copy(update=own | {"training_data": trained_on})
-    else:
-        conventions = Conventions(frame_rate=usual_frame_rate(dataset), training_data=dataset.name).model_copy(
-            update=own
-        )
-        template, files, start = new_lifter(spec, 2, conventions=conventions), {}, "from scratch"
-    recipe = spec.recipes[recipe_name].adjusted(
-        epochs=options.epochs, steps=options.steps, batch_size=options.batch_size, learning_rate=options.learning_rate
+    return ColumnRecord(
+        lifter=spec.name,
+        recipe=GIVEN,
+        provenance=Provenance.of("lift", files={"weights": stamp} | code_stamps(spec.network)),
+        training="weights scored as given",
+        remark=remark if is_comparable else f"{remark}; {_SCREEN_OUTPUT_REMARK}",
+        is_comparable=is_comparable,
+        seen=_seen_by(lifter, stamp),
     )
-    if is_fitted := options.batch_size is None and recipe.fits_batch:
-        known, largest = options.fitted_batches.get(spec.name), recipe.each_input.batch_size
-        recipe = recipe.adjusted(batch_size=known or costs.batch_that_fits(template, largest, device))
-    schedule, base_schedule = recipe.each_input, None if options.init else recipe.base
-    seeds = range(options.seeds or RECIPE_SEEDS[recipe_name])
-    settings = {"network": dict(spec.settings), "schedule": asdict(schedule)}
-    bases = {}
-    if base_schedule:
-        settings["base"] = asdict(base_schedule)
-        origin = Provenance.of(
-            "lift", settings=settings | {"schedule": None}, inputs={GROUND_TRUTH: dataset.fingerprint}
-        )
-        bases = {seed: workspace.base(spec.name, origin, seed) for seed in seeds}
-        start = f"from a base of {_length(base_schedule)} on the projected ground truth with noise"
-    training = f"{_length(schedule)}, batch {schedule.batch_size}, learning rate {schedule.learning_rate:g}, {start}"
-    record = {"lifter": spec.name, "recipe": recipe_name, "training": training, "device": str(device)}
-    cells = [_cell(workspace, each, settings, files, **record, seed=seed) for each in inputs for seed in seeds]
-    return Plan(spec, template, options.init is not None, schedule, base_schedule, bases, cells, is_fitted)
+
+
+def _trained(spec: LifterSpec, template: Lifter, options: LiftOptions, fit: DeviceFit) -> ColumnRecord:
+    name = options.recipe or "quick"
+    recipe = spec.recipes[name].adjusted(**options.schedule).adjusted(batch_size=fit.batch_size)
+    schedule, files, start = recipe.each_input, code_stamps(spec.network), "from scratch"
+    settings: dict[str, object] = {"network": dict(spec.settings), "schedule": asdict(schedule)}
+    if options.init:
+        files["init"] = FileStamp.of(options.init)
+        start = f"from {files['init'].label}, trained on {template.conventions.training_data}"
+    elif recipe.base:
+        settings["base"] = asdict(recipe.base)
+        start = f"from a base of {_length(recipe.base)} on the projected ground truth with noise"
+    if fit.precision != "float32":
+        settings["precision"], start = fit.precision, f"in {fit.precision}, {start}"
+    return ColumnRecord(
+        lifter=spec.name,
+        recipe=name,
+        provenance=Provenance.of("lift", settings=settings, files=files),
+        training=f"{_length(schedule)}, batch {schedule.batch_size}, learning rate {schedule.learning_rate:g}, {start}",
+        seen=_seen_by(template, files["init"]) if options.init else Seen(),
+    )
 
 
 def _length(schedule: Schedule) -> str:

@@ -1,41 +1,89 @@
-"""Carrying out one base or run of the plans, in whichever process it is given to."""
+"""Carrying the plans' trainings and evaluations out, in whichever process each is given to."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 
-import torch
+import numpy as np
 
-from lifters.network import Lifter
+from lifters import LIFTERS
+from lifters.network import Conventions, Lifter
 from lifters.weights import load_lifter, new_lifter, save_lifter, widened
 from lifters.windows import TrainingSet
-from pipeline.jobs.board import Do
-from pipeline.lifting.data import training_set
-from pipeline.lifting.estimate import Estimate
-from pipeline.lifting.plan import Cell, LiftOptions, Plan, make_plans
-from pipeline.lifting.scoring import score
+from pipeline.console import say
+from pipeline.jobs.board import Do, Job
+from pipeline.jobs.placement import Placement, run_jobs
+from pipeline.lifting.costs import Cost
+from pipeline.lifting.data import training_set, usual_frame_rate
+from pipeline.lifting.framing import usual_framing
+from pipeline.lifting.plan import Plan
+from pipeline.lifting.scoring import lifted_poses
 from pipeline.training import memory_advice, train_into
 from pipeline.workspace import Workspace
+from pipeline.workspace.evaluations import Evaluation
 from pipeline.workspace.inputs import GROUND_TRUTH, Input
-from pipeline.workspace.runs import TrainingFolder
+from pipeline.workspace.provenance import Provenance
+from pipeline.workspace.runs import Run, RunRecord
+from pipeline.workspace.storage import digest
+from pipeline.workspace.trainings import TrainingFolder
 from posecore.devices import choose_device, device_name
 from posecore.errors import UserError
 from posecore.schedule import Schedule
+from results.metrics import METRICS
 
 _Advance = Callable[[float], None]
 
 
-class Runner:
-    def __init__(
-        self, workspace: Workspace, plans: list[Plan], estimates: list[Estimate], device: torch.device
-    ) -> None:
-        self._workspace, self._device = workspace, device
-        self._loaded: tuple[tuple[str, str], TrainingSet] | None = None
+def carry_out(workspace: Workspace, plans: list[Plan], costs: list[Cost], where: Placement) -> list[Job]:
+    """Return the jobs that failed."""
+    pairs = list(zip(plans, costs, strict=True))
+    jobs = [job for plan, cost in pairs for job in _jobs(workspace, plan, cost)]
+    runs = [(run.record, cost) for plan, cost in pairs for run in plan.pending]
+    name = f"lift-{digest([_key(workspace, each) for plan in plans for run in plan.runs for each in run.work])[:10]}"
+    return run_jobs(workspace, jobs, partial(_start, runs), where, name)
+
+
+def _key(workspace: Workspace, evaluation: Evaluation) -> str:
+    """A job is named by its training, so that commands with other test subjects do not train the same twice."""
+    return workspace.key((evaluation.training or evaluation).folder)
+
+
+def _jobs(workspace: Workspace, plan: Plan, cost: Cost) -> Iterator[Job]:
+    """Publish the runs that are done, and yield a job for each base and evaluation that is not."""
+    for base, waiting in plan.pending_bases.items():
+        label = waiting.split.labelled(f"{plan.column.lifter}, base, seed {waiting.seed}")
+        finish = partial(say, f"{label}: weights in {base.weights}")
+        yield Job(workspace.key(base.folder), label, cost.base, base.weights.exists, finish)
+    for run in plan.runs:
+        if not (pending := [each for each in run.work if not each.is_done()]):
+            _publish(workspace, run)
+        for each in pending:
+            is_trained = each.weights.exists()
+            base = workspace.key(each.base.folder) if each.base and not is_trained else None
+            price = cost.scoring + cost.training * (not is_trained)
+            yield Job(_key(workspace, each), each.label, price, each.is_done, partial(_publish, workspace, run), base)
+
+
+def _publish(workspace: Workspace, run: Run) -> None:
+    if all(each.is_done() for each in run.work):
+        workspace.publish_run(run)
+        last = run.work[-1]
+        say(f"{last.label}: weights in {last.weights}" if last.training else f"{run.column.lifter} on {run.input}: scored")
+
+
+def _start(runs: list[tuple[RunRecord, Cost]], workspace: Workspace, device: str) -> Do:
+    return _Runner(workspace, runs, device).do
+
+
+class _Runner:
+    def __init__(self, workspace: Workspace, runs: list[tuple[RunRecord, Cost]], device: str) -> None:
+        self._workspace, self._device = workspace, choose_device(device)
+        self._loaded: tuple[tuple[str, Input], TrainingSet] | None = None
         self._work: dict[str, Callable[[_Advance], None]] = {}
-        for plan, estimate in zip(plans, estimates, strict=True):
-            for seed, base in plan.bases.items():
-                self._work[workspace.key(base.folder)] = partial(self._train_base, plan, seed)
-            for cell in plan.cells:
-                self._work[workspace.key(cell.run.folder)] = partial(self._train_and_score, plan, cell, estimate)
+        for record, cost in runs:
+            for each in [] if record.column.provenance.outdated() else workspace.run_of(record).work:
+                self._work[_key(workspace, each)] = partial(self._evaluate, each, cost)
+                if each.base:
+                    self._work[workspace.key(each.base.folder)] = partial(self._train_base, each, each.base)
 
     def do(self, key: str, advance: _Advance) -> None:
         if key not in self._work:
@@ -43,65 +91,70 @@ class Runner:
         with memory_advice(self._device):
             self._work[key](advance)
 
-    def _train_base(self, plan: Plan, seed: int, advance: _Advance) -> None:
-        assert plan.base_schedule is not None
-        base, truth = plan.bases[seed], self._workspace.fresh_input(GROUND_TRUTH)
+    def _train_base(self, waiting: Evaluation, base: TrainingFolder, advance: _Advance) -> None:
         base.tidy()
         if not base.weights.exists():
-            lifter = new_lifter(plan.spec, 2, seed, plan.template.conventions)
-            self._train(lifter, truth, plan.base_schedule, seed, base, advance)
+            truth = self._workspace.fresh_input(GROUND_TRUTH, waiting.split)
+            self._train(_untrained(waiting, 2), truth, waiting, waiting.column.schedule("base"), base, advance)
 
-    def _train_and_score(self, plan: Plan, cell: Cell, estimate: Estimate, advance: _Advance) -> None:
-        run, lifter, training = cell.run, plan.template, estimate.training / (estimate.training + estimate.scoring)
-        run.tidy()
-        if run.is_done:
+    def _evaluate(self, evaluation: Evaluation, cost: Cost, advance: _Advance) -> None:
+        column, training, share = evaluation.column, evaluation.training, cost.training / (cost.training + cost.scoring)
+        if training:
+            training.tidy()
+        if evaluation.is_done():
             return
-        if plan.schedule:
-            if not run.weights.exists():
-                start, seed = _starting_point(plan, cell), cell.record.seed
-                self._train(start, cell.input, plan.schedule, seed, run, lambda share: advance(training * share))
-            lifter = load_lifter(plan.spec, run.weights)
-        frames, scored = sum(sequence.frames for sequence in cell.input.dataset.split("test")), 0
-
-        def on_frames(more: int) -> None:
-            nonlocal scored
-            scored += more
-            advance(training + (1 - training) * scored / frames)
-
-        poses, errors = score(lifter.to(self._device), cell.input, on_frames)
-        arithmetic = lifter.training_arithmetic(self._device) if plan.schedule else "float32"
-        provenance = cell.record.provenance.computed_in(arithmetic, device_name(self._device))
-        run.finish(cell.record.model_copy(update={"provenance": provenance}), poses, errors)
+        if training and not training.weights.exists():
+            start, schedule = _starting_point(evaluation), column.schedule()
+            self._train(start, evaluation.input, evaluation, schedule, training, lambda done: advance(share * done))
+        if evaluation.split.test:
+            lifter = load_lifter(LIFTERS[column.lifter], evaluation.weights).to(self._device)
+            poses = lifted_poses(lifter, evaluation.input, lambda done: advance(share + (1 - share) * done))
+            provenance = Provenance.of("evaluate").computed_in("float32", device_name(self._device))
+            evaluation.store(poses, provenance, list(METRICS))
 
     def _train(
-        self, lifter: Lifter, input_: Input, schedule: Schedule, seed: int, folder: TrainingFolder, advance: _Advance
+        self,
+        lifter: Lifter,
+        input_: Input,
+        evaluation: Evaluation,
+        schedule: Schedule | None,
+        folder: TrainingFolder,
+        advance: _Advance,
     ) -> None:
-        data = self._training_set(lifter, input_)
-        steps = schedule.total_steps(len(data)) * lifter.stages
-        train_into(
-            folder, lifter, data, schedule, seed, partial(save_lifter, lifter), lambda done: advance(done / steps)
-        )
-
-    def _training_set(self, lifter: Lifter, input_: Input) -> TrainingSet:
-        """The seeds of one input follow each other, so its windows are read once."""
-        key = lifter.name, input_.name
-        if self._loaded is None or self._loaded[0] != key:
+        assert schedule is not None
+        planned = evaluation.column.provenance.settings.get("precision", "float32")
+        if (precision := lifter.training_precision(self._device)) != planned:
+            raise UserError(f"it would train in {precision} here, and the others in {planned}. Choose devices of one kind.")
+        if self._loaded is None or self._loaded[0] != (lifter.name, input_):  # An input's seeds follow each other.
             self._loaded = None  # Frees the last input's memory first.
-            self._loaded = key, training_set(input_, lifter, self._device)
-        return self._loaded[1]
+            self._loaded = (lifter.name, input_), training_set(input_, lifter, self._device)
+        data, save = self._loaded[1], partial(save_lifter, lifter)
+        steps = schedule.total_steps(len(data)) * lifter.stages
+        train_into(folder, lifter, data, schedule, evaluation.seed, save, lambda done: advance(done / steps))
 
 
-def start_runner(options: LiftOptions, estimates: list[Estimate], workspace: Workspace, device_name: str) -> Do:
-    """In a worker, make the same plans as the command did."""
-    device = choose_device(device_name)
-    return Runner(workspace, make_plans(workspace, options, device), estimates, device).do
+def _conventions(evaluation: Evaluation, before: Conventions | None = None) -> Conventions:
+    """What will travel with the weights."""
+    split, framing = evaluation.split, usual_framing(evaluation.split)
+    own = {
+        "output": "camera",
+        "framing": framing if np.isfinite(framing).all() else None,
+        "training_data": f"{before.training_data}, then {split.dataset.name}" if before else split.dataset.name,
+        "seen": evaluation.column.seen | split.seen,
+    }
+    return (before or Conventions(frame_rate=usual_frame_rate(split))).model_copy(update=own)
 
 
-def _starting_point(plan: Plan, cell: Cell) -> Lifter:
-    channels = 3 if plan.template.channels == 3 else 2 * cell.input.members
-    if base := plan.bases.get(cell.record.seed):
+def _untrained(evaluation: Evaluation, channels: int) -> Lifter:
+    return new_lifter(LIFTERS[evaluation.column.lifter], channels, evaluation.seed, _conventions(evaluation))
+
+
+def _starting_point(evaluation: Evaluation) -> Lifter:
+    spec, base, channels = LIFTERS[evaluation.column.lifter], evaluation.base, 2 * evaluation.input.pairs
+    if base:
         base.state.unlink(missing_ok=True)  # A kill just after the base's weights were written leaves it.
-        return widened(load_lifter(plan.spec, base.weights), channels)
-    if plan.starts_from_template:
-        return widened(plan.template, channels)
-    return new_lifter(plan.spec, channels, cell.record.seed, plan.template.conventions)
+    if not (file := base.weights if base else evaluation.column.file):
+        return _untrained(evaluation, channels)
+    start = load_lifter(spec, file)
+    start.conventions = _conventions(evaluation, None if base else start.conventions)
+    return widened(start, 3 if start.channels == 3 else channels)

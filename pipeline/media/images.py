@@ -1,5 +1,6 @@
 """Footage that is a folder of images, named as MPI-INF-3DHP names them: img_000001.jpg is frame 0."""
 
+import hashlib
 import itertools
 from collections.abc import Iterator
 from pathlib import Path
@@ -7,8 +8,6 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from pipeline.workspace.provenance import FileStamp
-from pipeline.workspace.storage import digest
 from posecore.errors import UserError, reading
 from posecore.files import sha256
 
@@ -37,10 +36,13 @@ def read_images(folder: Path) -> Iterator[np.ndarray]:
         yield read_image(folder, frame)
 
 
-def stamp_images(folder: Path, frames: int) -> FileStamp:
-    """Every image's size and the first one's content stand for the footage, which is many gigabytes."""
-    files = [_image_file(folder, frame) for frame in range(frames)]
-    if missing := [file for file in files if not file.is_file()]:
+def measure_images(folder: Path) -> tuple[int, str]:
+    """The size and a hash. Every image's size and the first one's content stand for footage of many gigabytes."""
+    sizes = [size for _, size in sorted((each.name, each.stat().st_size) for each in folder.glob("img_*.jpg"))]
+    first = sha256(_image_file(folder, 0)) if _image_file(folder, 0).exists() else ""
+    return sum(sizes), hashlib.sha256(f'{sizes}"{first}"'.encode()).hexdigest()[:20]
+
+
+def check_images(folder: Path, frames: int) -> None:
+    if missing := [file for frame in range(frames) if not (file := _image_file(folder, frame)).is_file()]:
         raise UserError(f"{missing[0]} is missing, with {len(missing):,} of the {frames:,} images. Copy them again.")
-    sizes = [file.stat().st_size for file in files]
-    return FileStamp(path=folder.resolve(), size=sum(sizes), modified=0, sha256=digest(sizes, sha256(files[0])))

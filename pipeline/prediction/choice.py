@@ -2,6 +2,7 @@
 
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 import estimators
 import lifters
@@ -11,16 +12,17 @@ from lifters.network import Lifter
 from lifters.registry import LIFTERS, SHIPPED_LIFTER, SHIPPED_WEIGHTS
 from lifters.weights import lifter_of
 from pipeline.console import say
-from pipeline.prediction.framing import HUMAN36M, Framing, usual_framing
+from pipeline.extraction.orders import find_estimator
+from pipeline.lifting.framing import PlaceAndSize, usual_framing
 from pipeline.prediction.lifting import ReadyLifter
-from pipeline.prediction.options import PredictOptions, as_path
-from pipeline.prediction.recipes import Model, Recipe, detector_of, first_estimator, recipe_of
-from pipeline.reporting.recommendation import Cell, ranked
-from pipeline.stages.extract import find_estimator
-from pipeline.workspace import Workspace
+from pipeline.prediction.options import PredictOptions
+from pipeline.prediction.remaking import Maker, Model, detector_of, first_estimator, maker_of
+from pipeline.reporting.findings import Findings
+from pipeline.workspace import Workspace, open_workspace
 from pipeline.workspace.dataset import Dataset
 from pipeline.workspace.inputs import Input
-from pipeline.workspace.runs import GIVEN
+from pipeline.workspace.root import MARKER_FILE
+from pipeline.workspace.runs import Run
 from posecore.devices import choose_device
 from posecore.errors import UserError, listing
 from posecore.skeletons import Skeleton
@@ -28,32 +30,48 @@ from posecore.skeletons import Skeleton
 DEFAULT_MODEL = "vitpose-b-simple"
 
 
+class _Candidate(NamedTuple):
+    """A cell of the study's table."""
+
+    run: Run
+    input: Input
+    mpjpe: float
+
+
+def _ranked(workspace: Workspace) -> list[_Candidate]:
+    """In the order of recommendation."""
+    findings = Findings(workspace)
+    return [
+        _Candidate(run := findings.first_run(column.summary, each.name), run.final.input, column.mean(each.name))
+        for column, each in (findings.verdicts.ranked() if findings.runs else [])
+    ]
+
+
 class Choice:
-    def __init__(self, options: PredictOptions) -> None:
-        self._options, self.device = options, str(choose_device(options.get("device")))
-        folder = as_path(options.get("workspace"))
-        self.workspace = Workspace(folder) if folder else None
-        if self.workspace and not self.workspace.is_prepared and not options.get("input"):
+    def __init__(self, options: PredictOptions, folder: Path | None) -> None:
+        self._options, self.device = options, str(choose_device(options.device))
+        self.workspace = open_workspace(folder) if folder else None
+        if self.workspace and not self.workspace.is_prepared and not options.input:
             say(f"{folder} holds no study, so nothing is taken from it.")
             self.workspace = None
-        if options.get("input") and not self.workspace:
+        if options.input and not self.workspace:
             raise UserError("--input names an input of a study. Give its folder with --workspace.")
         if self.workspace and self.workspace.dataset.record.synthetic:
             say(f"The models of {folder} know only the studio's drawn people. For real ones, drop --workspace.")
-        self._lifter_file = as_path(options.get("lifter_weights"))
+        self._lifter_file = options.lifter_weights
         self._cells = self._usable_cells(self.workspace) if self.workspace and not self._lifter_file else []
         self._input: Input | None = None
         self._lifters: dict[Skeleton, ReadyLifter] = {}
 
-    def _usable_cells(self, workspace: Workspace) -> list[Cell]:
+    def _usable_cells(self, workspace: Workspace) -> list[_Candidate]:
         """The report's ranking, cut down to the lifter and the input that were asked for."""
-        cells, name = ranked(workspace), self._options.get("lifter")
+        cells, name = _ranked(workspace), self._options.lifter
         if name:
             name = LIFTERS[workspace.dataset.model_name(name, [spec.name for spec in LIFTERS])].name
-            cells = [cell for cell in cells if cell.lifter == name]
-        if (input_ := self._options.get("input")) and name != SHIPPED_LIFTER:
+            cells = [cell for cell in cells if cell.run.column.lifter == name]
+        if (input_ := self._options.input) and name != SHIPPED_LIFTER:
             workspace.fresh_input(input_)
-            cells = [cell for cell in cells if cell.input == input_]
+            cells = [cell for cell in cells if cell.input.name == input_]
             if not cells:
                 raise UserError(
                     f"No {name or 'lifter'} is trained on '{input_}'. Run `liftbench lift`, or give --lifter-weights."
@@ -64,54 +82,53 @@ class Choice:
 
     # The keypoints
 
-    def recipe(self) -> tuple[Recipe, str]:
+    def maker(self) -> tuple[Maker, str]:
         """What to run on a video, and its name."""
-        name, weights = self._options.get("model"), as_path(self._options.get("weights"))
+        name, weights = self._options.model, self._options.weights
         if self.workspace and not (name or weights) and (found := self._recommended(self.workspace)):
-            self._input, recipe = found
-            members = "" if isinstance(recipe, Model) else f" ({self._input.record.origin})"
-            return recipe, self._input.name + members
+            self._input, maker = found
+            members = "" if isinstance(maker, Model) else f" ({self._input.record.origin})"
+            return maker, self._input.name + members
         if self.workspace and name:
             name = find_estimator(self.workspace.dataset, name, weights is not None).name
         spec = estimators.find(name or DEFAULT_MODEL)
         return Model(spec.name, weights), spec.input_name
 
-    def _recommended(self, workspace: Workspace) -> tuple[Input, Recipe] | None:
-        if name := self._options.get("input"):
+    def _recommended(self, workspace: Workspace) -> tuple[Input, Maker] | None:
+        if name := self._options.input:
             input_ = workspace.fresh_input(name)
             try:
-                return input_, recipe_of(workspace, input_)
+                return input_, maker_of(input_)
             except UserError as error:
                 raise UserError(f"'{name}' cannot run on a new video: {error}.") from error
-        lifter_is_given = self._lifter_file or (self._options.get("lifter") and not self._cells)
-        cells = ranked(workspace) if lifter_is_given else self._cells
-        for name in dict.fromkeys(cell.input for cell in cells if not cell.uses_truth):
-            input_ = workspace.fresh_input(name)
-            if lifter_is_given and input_.members != self._given_lifter.network.channels // 2:
+        lifter_is_given = self._lifter_file or (self._options.lifter and not self._cells)
+        cells = _ranked(workspace) if lifter_is_given else self._cells
+        for input_ in dict.fromkeys(cell.input for cell in cells if not cell.input.uses_truth):
+            if lifter_is_given and input_.pairs != self._given_lifter.network.channels // 2:
                 continue
             try:
-                return input_, recipe_of(workspace, input_)
+                return input_, maker_of(input_)
             except UserError as error:
-                say(f"Passing over '{name}': {error}.")
-        if not self._options.get("lifter"):  # The study's lifters have not met the default estimator.
+                say(f"Passing over '{input_.name}': {error}.")
+        if not self._options.lifter:  # The study's lifters have not met the default estimator.
             self._cells = []
         return None
 
     def detector(self) -> DetectorSpec:
-        name, weights = self._options.get("detector"), as_path(self._options.get("detector_weights"))
+        name, weights = self._options.detector, self._options.detector_weights
         own = None
         if self.workspace and self._input and not (name or weights):
-            own = detector_of(first_estimator(self.workspace, self._input))
+            own = detector_of(first_estimator(self._input))
         return own or find_detector(name or DEFAULT_DETECTOR, weights)
 
     # The lifter
 
     def lifter(self, skeleton: Skeleton, model: str | None = None) -> ReadyLifter:
-        """The lifter for the recipe's input, or else for keypoints of this skeleton and estimator."""
+        """The lifter for the maker's input, or else for keypoints of this skeleton and estimator."""
         if skeleton not in self._lifters:
-            cell = self._best_cell(self.workspace, skeleton, model) if self.workspace else None
+            cell = self._best_cell(skeleton, model)
             lifter = self._lifters[skeleton] = self._trained_lifter(cell) if cell else self._given_lifter
-            needed, given = lifter.network.channels // 2, self._input.members if self._input else 1
+            needed, given = lifter.network.channels // 2, self._input.pairs if self._input else 1
             if needed != given:
                 raise UserError(
                     f"{lifter.label} reads the keypoints of {needed} at once, but would get those of {given}. "
@@ -119,33 +136,29 @@ class Choice:
                 )
         return self._lifters[skeleton]
 
-    def _best_cell(self, workspace: Workspace, skeleton: Skeleton, model: str | None) -> Cell | None:
+    def _best_cell(self, skeleton: Skeleton, model: str | None) -> _Candidate | None:
         if self._input:
-            return next((cell for cell in self._cells if cell.input == self._input.name), None)
-        inputs = {name: workspace.fresh_input(name) for name in {cell.input for cell in self._cells}}
+            return next((cell for cell in self._cells if cell.input.name == self._input.name), None)
 
-        def unlikeness(cell: Cell) -> tuple[bool, ...]:
+        def unlikeness(cell: _Candidate) -> tuple[bool, ...]:
             """A lifter has learned its input's habits, such as where it puts the head."""
-            own = inputs[cell.input].record.provenance
-            other_skeleton = first_estimator(workspace, inputs[cell.input]).record.skeleton.joints != skeleton.joints
-            return cell.uses_truth, not (model and own and own.settings.get("model") == model), other_skeleton
+            is_of_model = model is not None and cell.input.record.provenance.settings.get("model") == model
+            return cell.input.uses_truth, not is_of_model, first_estimator(cell.input).record.skeleton.joints != skeleton.joints
 
-        return min((cell for cell in self._cells if inputs[cell.input].members == 1), key=unlikeness, default=None)
+        return min((cell for cell in self._cells if cell.input.pairs == 1), key=unlikeness, default=None)
 
-    def _trained_lifter(self, cell: Cell) -> ReadyLifter:
-        assert self.workspace is not None
-        run = cell.runs[0]  # The first seed: to take the best would be to choose on the test subjects.
-        file = run.record.provenance.files["weights"].path if cell.recipe == GIVEN else run.weights
-        network = lifters.load(cell.lifter, file, self.device)
-        label = f"{cell.lifter} ({cell.recipe}, {cell.mpjpe:.1f} mm on '{cell.input}' in {self.workspace.folder})"
-        return ReadyLifter(network, _framing(network, file, self.workspace.dataset), label)
+    def _trained_lifter(self, cell: _Candidate) -> ReadyLifter:
+        column, file = cell.run.column, cell.run.final.weights
+        network = lifters.load(column.lifter, file, self.device)
+        label = f"{column.lifter} ({column.recipe}, {cell.mpjpe:.1f} mm on '{cell.input.name}' in the study)"
+        return ReadyLifter(network, _framing(network, file, cell.input.dataset), label)
 
     @cached_property
     def _given_lifter(self) -> ReadyLifter:
-        name, file = self._options.get("lifter"), self._lifter_file
+        name, file = self._options.lifter, self._lifter_file
         if file is None and name and LIFTERS[name].name != SHIPPED_LIFTER:
             runs = self.workspace.runs() if self.workspace else []
-            trained = listing(dict.fromkeys([*(run.record.lifter for run in runs), SHIPPED_LIFTER]))
+            trained = listing(dict.fromkeys([*(run.column.lifter for run in runs), SHIPPED_LIFTER]))
             raise UserError(
                 f"No weights of {name} are at hand for these keypoints. Give --lifter-weights, or train it with "
                 f"`liftbench lift`. There are weights of: {trained}."
@@ -159,22 +172,23 @@ class Choice:
 
 
 def _training_data(network: Lifter, file: Path, named: Workspace | None) -> Dataset | None:
-    """The data set that the weights were last trained on, if the workspace around them or the named one has it."""
-    around = (Workspace(folder) for folder in file.resolve().parents if (folder / "workspace.json").is_file())
-    datasets = (each.dataset for each in (*around, named) if each and each.is_prepared)
-    return next((each for each in datasets if network.conventions.training_data.endswith(each.name)), None)
+    """For weights that state no framing: the data set of the workspace around them, or the named one if it is theirs."""
+    if network.conventions.framing:
+        return None
+    around = next((open_workspace(each) for each in file.resolve().parents if (each / MARKER_FILE).is_file()), None)
+    if around and around.is_prepared:
+        return around.dataset
+    return named.dataset if named and named.dataset.name == network.conventions.training_data else None
 
 
-def _framing(network: Lifter, file: Path, dataset: Dataset | None) -> Framing | None:
+def _framing(network: Lifter, file: Path, dataset: Dataset | None) -> PlaceAndSize | None:
     if isinstance(network, AnyView):
         return None
     if stated := network.conventions.framing:
         return stated
-    if dataset:
-        return usual_framing(dataset)
-    if "Human3.6M" not in network.conventions.training_data:
+    if dataset is None:
         raise UserError(
             f"{file} does not say how large people were in its training pictures. "
             f"Give the --workspace that holds its data set, '{network.conventions.training_data}'."
         )
-    return HUMAN36M
+    return usual_framing(dataset.final)

@@ -1,64 +1,41 @@
-"""The options of `predict`."""
+"""The options of `predict` that say which models run, and on whom."""
 
-from pathlib import Path
-from typing import TypedDict
+from typing import Annotated, Self
 
-from posecore.errors import UserError, unknown_name
+from pydantic import model_validator
 
-_MOST_PEOPLE = 100
-
-
-class PredictOptions(TypedDict, total=False):
-    """As on the command line. None is the same as leaving one out."""
-
-    workspace: Path | str | None
-    """The study whose recommended input and lifter to use. Without one, the default estimator and shipped lifter."""
-    input: str | None
-    """One of the workspace's inputs, in place of the recommended one."""
-    model: str | None
-    weights: Path | str | None
-    """The estimator's."""
-    detector: str | None
-    detector_weights: Path | str | None
-    lifter: str | None
-    lifter_weights: Path | str | None
-    person: int | None
-    """Whom to follow, counted from 1 in the order of appearance."""
-    keypoints: Path | str | None
-    """Another tool's 2D file or folder, to lift in place of running an estimator."""
-    format: str | None
-    skeleton: str | None
-    clip: str | None
-    """A part of the video's name, where `keypoints` holds several videos."""
-    first_frame: int | None
-    frame_rate: float | None
-    """Of `keypoints`, where there is no video to tell it."""
-    device: str | None
-
+import estimators
+from pipeline.formats.keypoints import Format
+from pipeline.lifting.options import LifterName, LifterWeights
+from pipeline.options import Location, Options, flag, known, option
 
 _FOR_KEYPOINTS = ("format", "skeleton", "clip", "first_frame", "frame_rate")
 _FOR_VIDEO = ("model", "weights", "detector", "detector_weights")
 
 
-def check_options(options: PredictOptions) -> None:
-    for name in options.keys() - PredictOptions.__annotations__.keys():
-        raise unknown_name("option", name, PredictOptions.__annotations__)
-    given = {name for name, value in options.items() if value is not None}
-    for name in given.intersection(_FOR_VIDEO if "keypoints" in given else ()):
-        raise UserError(f"--keypoints are lifted as they are, so {_flag(name)} does not apply. Drop one of them.")
-    for name in given.intersection(() if "keypoints" in given else _FOR_KEYPOINTS):
-        raise UserError(f"{_flag(name)} describes a file of keypoints. Give --keypoints with it.")
-    for name in given.intersection(("model", "weights") if "input" in given else ()):
-        raise UserError(f"--input has its own estimator, so {_flag(name)} does not apply. Drop one of them.")
-    if (person := options.get("person")) is not None and not 1 <= person <= _MOST_PEOPLE:
-        raise UserError(f"--person counts from 1, up to {_MOST_PEOPLE}; {person} is outside that.")
-    if (rate := options.get("frame_rate")) is not None and not 1 <= rate <= 2000:
-        raise UserError(f"--frame-rate must be between 1 and 2,000 frames a second, not {rate:g}.")
+class PredictOptions(Options):
+    person: int = option(1, "Whom to follow, counted in the order of appearance.", ge=1, le=100)
+    model: Annotated[str, known(estimators.find)] | None = option(None, "An estimator. By default the study's, or vitpose-b-simple.")
+    weights: Location | None = option(None, "The estimator's file, or a folder that holds it.")
+    detector: str | None = option(None, "As for `extract`. By default the study's, or RT-DETR.")
+    detector_weights: Location | None = option(None, "The checkpoint of an mmdet detector.")
+    lifter: LifterName | None = option(None, "By default the study's best, or anyview, which is shipped.")
+    lifter_weights: LifterWeights | None = option(None, "The lifter's file.")
+    input: str | None = option(None, "The study's input. By default the recommended one.")
+    keypoints: Location | None = option(None, "Lift another tool's 2D file or folder, and run no estimator.")
+    format: Format | None = option(None, "Of --keypoints. By default it is recognised.")
+    skeleton: str | None = option(None, "Of --keypoints, where the file does not say.")
+    clip: str | None = option(None, "The video's name, where --keypoints holds several.")
+    first_frame: int | None = option(None, "The number that --keypoints gives the video's first frame.", ge=0)
+    frame_rate: float | None = option(None, "Of --keypoints, where no video is given.", ge=1, le=2000)
+    device: str | None = option(None, "cpu, cuda or cuda:N. By default the GPU, if there is one.")
 
-
-def _flag(name: str) -> str:
-    return f"--{name.replace('_', '-')}"
-
-
-def as_path(given: Path | str | None) -> Path | None:
-    return None if given is None else Path(given).expanduser()
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        for name in self.model_fields_set.intersection(_FOR_VIDEO if self.keypoints else ()):
+            raise ValueError(f"--keypoints are lifted as they are, so {flag(name)} does not apply. Drop one of them.")
+        for name in self.model_fields_set.intersection(() if self.keypoints else _FOR_KEYPOINTS):
+            raise ValueError(f"{flag(name)} describes a file of keypoints. Give --keypoints with it.")
+        for name in self.model_fields_set.intersection(("model", "weights") if self.input else ()):
+            raise ValueError(f"--input has its own estimator, so {flag(name)} does not apply. Drop one of them.")
+        return self

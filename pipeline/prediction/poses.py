@@ -1,6 +1,5 @@
 """What `predict` returns."""
 
-import os
 from dataclasses import dataclass
 from pathlib import Path
 from pkgutil import resolve_name
@@ -8,6 +7,7 @@ from typing import ClassVar
 
 import numpy as np
 
+from pipeline.workspace.outputs import check_outputs
 from posecore.errors import UserError
 from posecore.skeletons import H36M
 
@@ -53,22 +53,15 @@ class Poses:
         """The percentage of frames in which the person was found."""
         return float(100 * self.found.mean())
 
-    def save(self, path: Path | str) -> None:
+    def save(self, path: Path | str, overwrite: bool = False) -> None:
         """Write a CSV, NPZ, TRC, C3D or MP4 file, as the extension says."""
-        check_output(Path(path), self.video)
-        resolve_name(_WRITERS[Path(path).suffix.lower()])(self, Path(path))
+        check_ending(path := Path(path).expanduser(), self.video)
+        check_outputs([path], overwrite, read=[self.video])
+        resolve_name(_WRITERS[path.suffix.lower()])(self, path)
 
 
-def check_output(path: Path, video: Path | None) -> None:
-    """Refuse what could not be written, so that it can be known before the work."""
+def check_ending(path: Path, video: Path | None) -> None:
     if path.suffix.lower() not in SUFFIXES:
         raise UserError(f"The extension of {path} names no output format. Use one of {', '.join(SUFFIXES)}.")
     if path.suffix.lower() == ".mp4" and video is None:
         raise UserError(f"{path} would show the video, but there are only keypoints. Give the video too.")
-    if path.is_dir():
-        raise UserError(f"{path} is a folder. Give --out another name.")
-    if video and path.exists() and video.exists() and path.samefile(video):
-        raise UserError(f"{path} is the video itself, which would be lost. Give --out another name.")
-    folder = next(each for each in path.absolute().parents if each.exists())
-    if not folder.is_dir() or not os.access(folder, os.W_OK):
-        raise UserError(f"{path} cannot be written: {folder} is no folder that you may write in. Choose another --out.")

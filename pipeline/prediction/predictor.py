@@ -1,7 +1,7 @@
 """The models of `predict`, loaded once for any number of videos."""
 
 from pathlib import Path
-from typing import Unpack
+from typing import Any
 
 import numpy as np
 
@@ -9,24 +9,25 @@ from pipeline.console import count
 from pipeline.prediction.choice import Choice
 from pipeline.prediction.estimation import Estimation, read_track
 from pipeline.prediction.lifting import members_of, shows_trunk
-from pipeline.prediction.options import PredictOptions, as_path, check_options
+from pipeline.prediction.options import PredictOptions
 from pipeline.prediction.poses import Poses
 from posecore.errors import UserError
 
 
 class Predictor:
-    def __init__(self, **options: Unpack[PredictOptions]) -> None:
-        check_options(options)
-        self._options, self._choice = options, Choice(options)
-        self._estimation = None if options.get("keypoints") else Estimation(self._choice, options)
+    def __init__(self, *, workspace: Path | str | None = None, **options: Any) -> None:
+        """The keywords are `predict`'s options."""
+        self._options = PredictOptions.of(options)
+        self._choice = Choice(self._options, Path(workspace).expanduser() if workspace else None)
+        self._estimation = None if self._options.keypoints else Estimation(self._choice, self._options)
 
     def __call__(self, video: Path | str | None = None, clip: str | None = None) -> Poses:
         """Return the poses in one video. With the option `keypoints`, `clip` says which of its videos that is."""
-        path, person = as_path(video), self._options.get("person") or 1
+        path, person = Path(video).expanduser() if video else None, self._options.person
         if self._estimation:
             track = self._estimation(path)
         else:
-            track = read_track(self._choice, self._options, path, clip or self._options.get("clip"))
+            track = read_track(self._choice, self._options, path, clip or self._options.clip)
         keypoints = members_of(track.keypoints).mean(axis=2)
         found = shows_trunk(~np.isnan(keypoints).any(axis=2))
         if person > 1 and not found.any():

@@ -1,1 +1,1 @@
-"""Between the workspace and `results`: what is up to date, its clips, its provenance and its recommendation."""
+"""Between the workspace and `results`: what is up to date, its excerpts, its provenance and its files."""

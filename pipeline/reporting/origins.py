@@ -1,68 +1,62 @@
-"""What the report's numbers came from: in full for programs, and in short for the page."""
+"""What the report's numbers came from: in full for programs, and in short for the page. Files go by name and hash."""
 
 import json
 from collections.abc import Iterable
 from itertools import groupby
-from operator import attrgetter
 
-from pipeline.reporting.study import FreshWork
+from pipeline.reporting.findings import Findings, boxes_of
+from pipeline.workspace.inputs import GROUND_TRUTH
 from pipeline.workspace.provenance import Provenance
+from pipeline.workspace.runs import Run
+from pipeline.workspace.storage import digest
 from results.text import Table
 
 PROVENANCE_FILE = "provenance.json"
 
 
-def provenance_text(work: FreshWork) -> str:
-    inputs = [each.record for each in work.inputs.values()]
+def origins(findings: Findings) -> tuple[str, list[Table]]:
+    """The text of `PROVENANCE_FILE`, and the page's tables."""
+    dataset, made = findings.dataset, {run: Provenance.read(run.evaluations[0].record_file) for run in findings.runs}
+    fingerprint = digest([(split.fingerprint("train"), split.fingerprint("test")) for split in dataset.splits])
+    versions = (each for input_ in findings.inputs for each in findings.workspace.input_by_split(input_.name))
+    inputs = list({each.folder: each.record for each in versions}.values())
+    hidden = {"skeleton": {"joints"}, "contents": True, "source": True, "request": True, "seen": {"takes"}}
     content = {
-        "dataset": {"name": work.dataset.name, "fingerprint": work.dataset.fingerprint},
-        "inputs": [record.model_dump(mode="json", exclude={"skeleton": {"joints"}}) for record in inputs],
-        "runs": [run.record.model_dump(mode="json") for run in work.runs],
+        "dataset": {"name": dataset.name, "fingerprint": fingerprint},
+        "inputs": [record.model_dump(mode="json", exclude=hidden) for record in inputs],  # type: ignore[arg-type]
+        "runs": [_described(run, evaluation) for run, evaluation in made.items()],
     }
-    return json.dumps(content, indent=1) + "\n"
-
-
-def provenance_tables(work: FreshWork) -> list[Table]:
-    """Files go by name and hash: a page that is passed on must not give away its maker's folders."""
-    inputs = [
-        [
-            record.name,
-            record.kind,
-            _origin(record.origin, made),
-            record.skeleton.name,
-            record.boxes or "",
-            made.fingerprint,
-        ]
-        for record in (each.record for each in work.inputs.values())
-        if (made := record.provenance)
+    input_rows = [
+        [each.name, each.kind, _origin(each.origin, each.provenance), each.skeleton.name, boxes_of(each) or "", each.provenance.fingerprint]
+        for each in (input_.record for input_ in findings.inputs if input_.name != GROUND_TRUTH)
     ]
-    records = [run.record for run in work.runs]
-    lifters = []
-    training = attrgetter("lifter", "recipe", "training")
-    for labels, group in groupby(sorted(records, key=training), training):
+    lifter_rows = []
+    for _, group in groupby(findings.runs, lambda run: run.column.key):
         runs = list(group)
-        seeds, devices = _listed(each.seed for each in runs), _listed(each.device for each in runs)
-        lifters.append([*labels, seeds, devices])
-    everything = [made for each in work.inputs.values() if (made := each.record.provenance)]
-    everything += [each.provenance for each in records]
+        column, devices = runs[0].column, (each.rpartition("; ")[2] for run in runs for each in made[run].arithmetic)
+        lifter_rows.append([column.lifter, column.recipe, column.training, _listed(run.seed for run in runs), _listed(devices)])
+    everything = [*(each.provenance for each in inputs), *made.values()]
     notes = [
-        f"The data set's fingerprint is {work.dataset.fingerprint}. {PROVENANCE_FILE} has every setting and hash.",
-        f"Made with {_versions(everything)}.",
+        f"The data set's fingerprint is {fingerprint}. {PROVENANCE_FILE} has every setting and hash.",
+        f"Made with {_listed(f'{name} {version}' for each in everything for name, version in each.versions.items())}.",
     ]
     tables = [
-        Table("The inputs.", ["input", "kind", "origin", "skeleton", "boxes", "fingerprint"], inputs, 6),
-        Table("The lifters.", ["lifter", "recipe", "training", "seeds", "device"], lifters, 5, notes),
+        Table("The inputs.", ["input", "kind", "origin", "skeleton", "boxes", "fingerprint"], input_rows, 6),
+        Table("The lifters.", ["lifter", "recipe", "training", "seeds", "device"], lifter_rows, 5, notes),
     ]
-    return [table for table in tables if table.rows]
+    return json.dumps(content, indent=1) + "\n", [table for table in tables if table.rows]
+
+
+def _described(run: Run, evaluation: Provenance) -> dict[str, object]:
+    provenance = run.column.provenance.changed(versions=evaluation.versions, arithmetic=evaluation.arithmetic)
+    column = run.column.changed(provenance=provenance).model_dump(mode="json", exclude={"seen": {"takes"}})
+    return column | {"input": run.input, "seed": run.seed, "evaluations": [each.folder.name for each in run.evaluations]}
 
 
 def _origin(summary: str, provenance: Provenance) -> str:
-    return "; ".join([summary, *(stamp.label for stamp in provenance.files.values() if stamp.label not in summary)])
+    files = (stamp.label for role, stamp in provenance.files.items() if not role.startswith("code:"))
+    return "; ".join([summary, *(label for label in files if label not in summary)])
 
 
 def _listed(values: Iterable[int | str]) -> str:
     return ", ".join(map(str, sorted(set(values))))
-
-
-def _versions(provenances: list[Provenance]) -> str:
-    return _listed(f"{library} {version}" for each in provenances for library, version in each.versions.items())

@@ -1,6 +1,6 @@
-"""The data set: its sequences, and their ground truth."""
+"""The data set: its sequences, their ground truth, and which of them train and test."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import Literal
@@ -8,14 +8,16 @@ from typing import Literal
 import numpy as np
 from pydantic import Field
 
-from pipeline.workspace.provenance import FileStamp
+from pipeline.workspace.stamps import FileStamp, first_changed
 from pipeline.workspace.storage import Record, digest, read_array, write_array
 from posecore.cameras import Camera
 from posecore.errors import UserError
+from posecore.seen import Seen
 from posecore.series import fill_gaps
 from posecore.skeletons import H36M
 
-Split = Literal["train", "test"]
+Role = Literal["train", "test"]
+ROLES: tuple[Role, Role] = ("train", "test")
 
 
 class Sequence(Record):
@@ -24,12 +26,13 @@ class Sequence(Record):
     subject: str
     take: str
     action: str
-    split: Split
     camera: Camera
     frame_rate: float
     frames: int
     motion: str
     """The fingerprint of the world joints, (frames, 17, 3) in metres."""
+    recording: str | None = None
+    """The fingerprint of the whole take, where `motion` is cut or resampled from it."""
     video: FileStamp | None = None
     """A video file, or a folder of numbered images."""
     target: str | None = None
@@ -47,15 +50,28 @@ class Sequence(Record):
 
     @cached_property
     def key(self) -> str:
-        """Names this sequence's keypoints. Split and action are left out, so changing them keeps the work."""
-        video = self.video and self.video.sha256
+        """What the sequence is, with or without its video."""
+        return self._key_with(None)
+
+    @cached_property
+    def footage_key(self) -> str:
+        """Names what is computed from its video."""
+        return self._key_with(self.video.sha256) if self.video else self.key
+
+    def _key_with(self, video: str | None) -> str:
         return digest(self.name, self.camera.model_dump(), self.frame_rate, self.motion, video)
 
     @property
-    def fingerprint_parts(self) -> tuple[object, ...]:
-        """All that a score depends on."""
-        rare = self.model_dump(include={"target", "times", "scored_every"}, exclude_defaults=True)
-        return self.key, self.action, self.split, *rare.items()
+    def take_keys(self) -> set[str]:
+        """What tells its take under any name."""
+        return {self.motion, self.recording or self.motion}
+
+
+class SplitRecord(Record):
+    """Sequences by name."""
+
+    train: list[str]
+    test: list[str]
 
 
 class DatasetRecord(Record):
@@ -63,36 +79,76 @@ class DatasetRecord(Record):
     kind: str
     synthetic: bool = False
     """The procedural studio, on which a family's bare name means its miniature."""
-    licensed: bool = Field(default_factory=lambda fields: fields.get("kind") == "h36m")
-    """Its frames may not be passed on, so no report shows them."""
+    private: bool = True
+    """Its motion and pictures may not be passed on, so `report.html` holds neither."""
     notes: list[str] = Field(default_factory=list)
     """Sentences that a reader of the results must know."""
+    request: str = ""
+    """The fingerprint of `prepare`'s options, and of the sizes and times of the files that they name."""
     sources: list[FileStamp]
     sequences: list[Sequence]
+    splits: list[SplitRecord]
+    """One, or one for each fold. A sequence that none names is left out."""
 
 
 class Dataset:
-    def __init__(self, record: DatasetRecord, motion_folder: Path) -> None:
-        self.record = record
-        self.name, self.sequences = record.name, record.sequences
-        self._motion_folder = motion_folder
+    def __init__(self, record: DatasetRecord, motion_folder: Path, aliases: Mapping[str, str] | None = None) -> None:
+        self.record, self.name, self.motion_folder = record, record.name, motion_folder
+        self.aliases = aliases or {}
+        """Fingerprints of training data that are known by another, under which their trainings are filed."""
+        self.is_rehearsal = False
+        """In a dry run, which stores nothing."""
+        used = {name for split in record.splits for name in (*split.train, *split.test)}
+        self.sequences = [each for each in record.sequences if each.name in used]
+        self.splits = [Split(self, each, number) for number, each in enumerate(record.splits, 1)]
+        self.final = self.splits[0]
+        """What `predict`'s merges and lifters are fitted on: under cross-validation, everyone."""
+        if len(self.splits) > 1:
+            self.final = Split(self, SplitRecord(train=sorted(used), test=[]), 0)
+        self.fits = list(dict.fromkeys([*self.splits, self.final]))
+        """The splits that something is fitted on."""
+        self.tested = [each for split in self.splits for each in split.test]
 
     @cached_property
-    def fingerprint(self) -> str:
-        return digest([sequence.fingerprint_parts for sequence in self.sequences])
+    def problem(self) -> str | None:
+        changed = first_changed(self.record.sources)
+        return changed and f"{changed} changed after the data set was prepared. Run `liftbench prepare` again"
 
-    def split(self, split: Split) -> list[Sequence]:
-        return [sequence for sequence in self.sequences if sequence.split == split]
+    @cached_property
+    def replaced(self) -> list[Sequence]:
+        """Those whose video is no longer the one that was prepared."""
+        return [each for each in self.sequences if each.video and each.video.has_changed()]
 
-    def subjects(self, split: Split) -> list[str]:
-        return list(dict.fromkeys(sequence.subject for sequence in self.split(split)))
+    def subjects(self, role: Role) -> list[str]:
+        """In any split, in the data set's order."""
+        names = {each.subject for split in self.splits for each in split[role]}
+        return [name for name in dict.fromkeys(each.subject for each in self.sequences) if name in names]
 
-    def require(self, split: Split, purpose: str) -> None:
-        if not self.split(split):
+    @property
+    def on_both_sides(self) -> list[str]:
+        """The test subjects who also train, or whose take does under another name."""
+        return sorted(name for split in self.splits for name in split.on_both_sides)
+
+    def require(self, role: Role, purpose: str) -> None:
+        if not self.subjects(role):
             raise UserError(
-                f"The data set '{self.name}' has no {split} split, which {purpose} needs. "
-                f"Run `liftbench prepare` again with {split} subjects."
+                f"The data set '{self.name}' has no {role} split, which {purpose} needs. "
+                f"Run `liftbench prepare` again with {role} subjects, or with --folds."
             )
+
+    def seen(self, sequences: Collection[Sequence]) -> Seen:
+        takes = (key for each in sequences for key in each.take_keys)
+        return Seen.of(self.name, (each.subject for each in sequences), takes)
+
+    @property
+    def trained(self) -> Seen:
+        """What is taken to be seen by an estimator that the user calls fine-tuned."""
+        return self.final.seen
+
+    def among(self, sequences: Iterable[Sequence], seen: Seen) -> list[Sequence]:
+        """Those whose subject or take was seen."""
+        subjects, takes = seen.subjects_of(self.name), set(seen.takes)
+        return [each for each in sequences if each.subject.casefold() in subjects or each.take_keys & takes]
 
     def model_name(self, name: str, miniatures: Collection[str]) -> str:
         """What a model's name means here, given the names that exist."""
@@ -103,11 +159,12 @@ class Dataset:
         return self._array_file(sequence.motion)
 
     def _array_file(self, fingerprint: str) -> Path:
-        return self._motion_folder / f"{fingerprint}.npy"
+        return self.motion_folder / f"{fingerprint}.npy"
 
     def store(self, motions: Mapping[str, np.ndarray]) -> None:
         """Write those of `motions`, by fingerprint, that the sequences use and the workspace lacks."""
-        for fingerprint in {name for each in self.sequences for name in (each.motion, each.target, each.times) if name}:
+        used = {name for each in self.record.sequences for name in (each.motion, each.target, each.times) if name}
+        for fingerprint in used:
             if not self._array_file(fingerprint).exists():
                 write_array(self._array_file(fingerprint), motions[fingerprint])
 
@@ -144,6 +201,47 @@ class Dataset:
             pixels[~self.scored(sequence) | sequence.displaced] = np.nan
         return pixels
 
+
+class Split:
+    """Which sequences train, and which test."""
+
+    def __init__(self, dataset: Dataset, record: SplitRecord, fold: int) -> None:
+        self.dataset, self._fold = dataset, fold
+        self.train, self.test = (
+            [each for each in dataset.sequences if each.name in names] for names in map(set, (record.train, record.test))
+        )
+
+    def __getitem__(self, role: Role) -> list[Sequence]:
+        return self.train if role == "train" else self.test
+
+    def labelled(self, text: str) -> str:
+        """`text`, with the fold if there are several."""
+        if len(self.dataset.splits) == 1:
+            return text
+        return f"{text}, fold {self._fold}" if self._fold else f"{text}, all subjects"
+
+    def fingerprint(self, role: Role, keypoints: object = None) -> str:
+        """Of that side's ground truth, with whatever tells the `keypoints` that go with it."""
+        own = digest(self._truths[role], keypoints)
+        return self.dataset.aliases.get(own, own) if role == "train" else own
+
+    @cached_property
+    def _truths(self) -> dict[Role, str]:
+        return {role: digest([(s.key, s.target, s.times, s.scored_every) for s in self[role]]) for role in ROLES}
+
+    @cached_property
+    def seen(self) -> Seen:
+        """By whatever is fitted on it."""
+        return self.dataset.seen(self.train)
+
+    def tested_among(self, seen: Seen) -> set[str]:
+        """The test subjects who were seen, or whose take was."""
+        return {each.subject for each in self.dataset.among(self.test, seen)} if seen else set()
+
+    @cached_property
+    def on_both_sides(self) -> set[str]:
+        return self.tested_among(self.seen)
+
     def filled(self, pixels: np.ndarray, sequence: Sequence) -> np.ndarray:
         """Fill the gaps of (frames, 17, 2 * members) pixels, so that missing a frame never helps an input."""
         fallback = np.zeros(pixels.shape[1:], pixels.dtype)
@@ -155,8 +253,8 @@ class Dataset:
     def _mean_training_pose(self) -> np.ndarray:
         """In screen units, and the same for every input. Without training frames it is the picture's centre."""
         total, frames = np.zeros((len(H36M), 2)), 0
-        for sequence in self.split("train"):
-            screen = sequence.camera.pixels_to_screen(self.pixels(sequence))
+        for sequence in self.train:
+            screen = sequence.camera.pixels_to_screen(self.dataset.pixels(sequence))
             screen = screen[has_ground_truth(screen)]
             total, frames = total + screen.sum(axis=0, dtype=np.float64), frames + len(screen)
         return total / max(frames, 1)

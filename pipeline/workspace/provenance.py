@@ -1,52 +1,16 @@
 """What a result came from."""
 
 import sys
-from functools import cache
-from pathlib import Path
 from typing import Self
 
 from pydantic import Field, JsonValue
 
+from pipeline.workspace.stamps import FileStamp, first_changed
 from pipeline.workspace.storage import Record, digest
-from posecore.files import sha256
 
-METHOD_REVISIONS = {"extract": 1, "import": 1, "finetune": 1, "merge": 1, "lift": 1}
+METHOD_REVISIONS = {"extract": 1, "import": 1, "finetune": 1, "merge": 1, "lift": 1, "evaluate": 1}
 """A release that changes a stage's numbers raises its revision, which makes the stage's results stale."""
 _LIBRARIES = {"numpy": "numpy", "torch": "torch", "timm": "timm", "opencv": "cv2", "av": "av"}
-
-
-@cache
-def _content_hash(path: Path, size: int, modified: int, changed: int) -> str:
-    """Staleness is asked many times in one command, and weights take seconds to read."""
-    return sha256(path)
-
-
-class FileStamp(Record):
-    """A file outside the workspace, as it was when it was used."""
-
-    path: Path
-    size: int
-    modified: int
-    sha256: str
-
-    @classmethod
-    def of(cls, path: Path) -> Self:
-        status = path.stat()
-        absolute = path.parent.resolve() / path.name  # A link keeps the name that the user knows.
-        return cls(path=absolute, size=status.st_size, modified=status.st_mtime_ns, sha256=sha256(path))
-
-    def has_changed(self) -> bool:
-        """Whether other content now stands at the path. A file that was only moved away spoils no result."""
-        if not self.path.is_file():
-            return False
-        status = self.path.stat()
-        if status.st_size != self.size or status.st_mtime_ns == self.modified:
-            return status.st_size != self.size
-        return _content_hash(self.path, status.st_size, status.st_mtime_ns, status.st_ctime_ns) != self.sha256
-
-    @property
-    def label(self) -> str:
-        return f"{self.path.name} (SHA-256 {self.sha256[:8]})"
 
 
 class Provenance(Record):
@@ -54,7 +18,7 @@ class Provenance(Record):
     revision: int
     settings: dict[str, JsonValue] = Field(default_factory=dict)
     inputs: dict[str, str] = Field(default_factory=dict)
-    """The fingerprint of each input that was read."""
+    """For each input that it was fitted on, the fingerprint of the training sequences."""
     files: dict[str, FileStamp] = Field(default_factory=dict)
     versions: dict[str, str] = Field(default_factory=dict)
     """For the record only: a library's upgrade does not throw days of work away."""
@@ -78,11 +42,8 @@ class Provenance(Record):
         """Why the method or a file has moved on since, if one has."""
         if self.revision != METHOD_REVISIONS[self.stage]:
             return f"this release computes `{self.stage}` differently"
-        return next((f"{stamp.path} changed" for stamp in self.files.values() if stamp.has_changed()), None)
+        changed = first_changed(self.files.values())
+        return changed and f"{changed} changed"
 
     def computed_in(self, arithmetic: str, device: str) -> Self:
-        return self.model_copy(update={"arithmetic": sorted({*self.arithmetic, f"{arithmetic}; {device}"})})
-
-    def with_files_of(self, other: Self) -> Self:
-        """The same result, asked for again with the same files, which may have moved."""
-        return self.model_copy(update={"files": other.files})
+        return self.changed(arithmetic=sorted({*self.arithmetic, f"{arithmetic}; {device}"}))

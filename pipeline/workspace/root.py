@@ -1,52 +1,44 @@
-"""Opening a workspace, finding what it holds, and telling what is stale."""
+"""Opening a workspace, and finding what it holds."""
 
-from collections.abc import Mapping
-from contextlib import AbstractContextManager
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
+from pydantic import Field
 
-from pipeline.workspace.dataset import Dataset, DatasetRecord, Sequence
-from pipeline.workspace.inputs import GROUND_TRUTH, GroundTruth, Input, InputKind, InputRecord
+from pipeline.workspace.dataset import Dataset, DatasetRecord, Sequence, Split
+from pipeline.workspace.inputs import GROUND_TRUTH, RECORD_FILE, GroundTruth, Input, InputKind, InputRecord
 from pipeline.workspace.provenance import Provenance
-from pipeline.workspace.runs import Run, RunRecord, TrainingFolder
+from pipeline.workspace.report_folder import ReportFolder
+from pipeline.workspace.runs import Run, RunRecord
 from pipeline.workspace.storage import Record, Shelf, digest, file_name
-from posecore.errors import UserError, unknown_name
+from pipeline.workspace.trainings import TrainingFolder
+from posecore.errors import UserError, listing, unknown_name
 
-FORMAT_VERSION = 2
-"""Format 2 only adds fields and files to format 1, so both are read alike."""
+FORMAT_VERSION, MARKER_FILE, DEFAULT_FOLDER = 3, "workspace.json", Path("workspace")
+OWN_NAMES = {
+    *(MARKER_FILE, "dataset.json", "motion", "inputs", "boxes", "bases", "runs", "columns", "evaluations", "finetuned"),
+    *("videos", "unpacked", "overlays", "previews", "stills", "jobs", ".locks", "results"),
+}
 _LONGEST_NAME = 80
 
 
-class _Marker(Record):
+class Marker(Record):
     format: int
+    aliases: dict[str, str] = Field(default_factory=dict)
+    is_migrating: bool = False
 
 
 class Workspace:
-    """Opening one reads and writes nothing but its format version."""
+    """A workspace of today's format. It remembers what it has read, so each command opens its own."""
 
     def __init__(self, folder: Path | str) -> None:
         self.folder = Path(folder)
-        self.results, self.jobs = self.folder / "results", self.folder / "jobs"
-        self._marker, self._dataset_file = self.folder / "workspace.json", self.folder / "dataset.json"
-        if self.folder.is_file():
-            raise UserError(f"{self.folder} is a file. Give --workspace a folder.")
-        self._stored_format()
-
-    def _stored_format(self) -> int | None:
-        found = _Marker.read(self._marker).format if self._marker.exists() else None
-        if found is not None and not 1 <= found <= FORMAT_VERSION:
-            raise UserError(
-                f"{self.folder} has format version {found}, and this release reads versions up to {FORMAT_VERSION}. "
-                "Upgrade liftbench; nothing was changed."
-            )
-        return found
-
-    def begin_writing(self) -> None:
-        """Raise an older format to this release's, so that older releases refuse what they would misread."""
-        if self._stored_format() != FORMAT_VERSION:
-            _Marker(format=FORMAT_VERSION).write(self._marker)
+        self.report, self.jobs = ReportFolder(self.folder / "results"), self.folder / "jobs"
+        self.marker_file, self.dataset_file = self.folder / MARKER_FILE, self.folder / "dataset.json"
+        self._inputs: dict[tuple[str, Split], Input | None] = {}
 
     def lock(self, name: str, doing: str, wait: bool = True) -> AbstractContextManager[None]:
         """Be the only command at work on `name`. `doing` says what that is to a user who has to wait."""
@@ -54,184 +46,179 @@ class Workspace:
 
         return locked(self.folder / ".locks" / digest(name), doing, wait)
 
-    def key(self, folder: Path) -> str:
-        """A name for one of the workspace's folders that is the same wherever the workspace is mounted."""
-        return folder.relative_to(self.folder).as_posix()
+    def key(self, path: Path) -> str:
+        """A name for one of the workspace's paths that is the same wherever the workspace is mounted."""
+        return path.relative_to(self.folder).as_posix()
+
+    @contextmanager
+    def claimed(self) -> Iterator[None]:
+        """Make the folder a workspace, unless it holds other things. If nothing comes of it, no trace is left."""
+        if self.marker_file.exists():
+            yield
+            return
+        if others := [path.name for path in sorted(self.folder.glob("[!.]*")) if _is_in_the_way(path)]:
+            raise UserError(
+                f"{self.folder} is no workspace, and holds other things: {listing(others, 3)}. Give --workspace a new "
+                f"or empty folder, such as {self.folder / 'workspace'}."
+            )
+        made = [each for each in (self.folder, *self.folder.parents) if not each.exists()]
+        Marker(format=FORMAT_VERSION).write(self.marker_file)
+        try:
+            yield
+        finally:
+            if not any((self.folder / name).exists() for name in OWN_NAMES - {MARKER_FILE}):
+                self.marker_file.unlink(missing_ok=True)
+                with suppress(OSError):
+                    for each in made:
+                        each.rmdir()
 
     # The data set
 
     @property
     def is_prepared(self) -> bool:
-        return self._dataset_file.exists()
+        return self.marker_file.exists() and self.dataset_file.exists()
 
     @cached_property
     def dataset(self) -> Dataset:
         if not self.is_prepared:
             raise UserError(f"{self.folder} holds no data set. Run `liftbench prepare` first, or give --workspace.")
-        return Dataset(DatasetRecord.read(self._dataset_file), self.folder / "motion")
+        return self.dataset_of(DatasetRecord.read(self.dataset_file), self.folder / "motion")
 
-    def dataset_problem(self) -> str | None:
-        changed = [stamp.path for stamp in self.dataset.record.sources if stamp.has_changed()]
-        return (
-            f"{changed[0]} changed after the data set was prepared. Run `liftbench prepare` again" if changed else None
-        )
+    def dataset_of(self, record: DatasetRecord, motion_folder: Path) -> Dataset:
+        return Dataset(record, motion_folder, Marker.read(self.marker_file).aliases if self.marker_file.exists() else {})
 
     def fresh_dataset(self) -> Dataset:
-        if problem := self.dataset_problem():
+        if problem := self.dataset.problem:
             raise UserError(f"{problem}: what it does not affect is kept.")
         return self.dataset
 
     def set_dataset(self, record: DatasetRecord, motions: Mapping[str, np.ndarray]) -> None:
         """Register the data set, with the world joints by fingerprint. What came from an earlier one stays on disk."""
-        self.begin_writing()
-        dataset = Dataset(record, self.folder / "motion")
-        dataset.store(motions)
-        record.write(self._dataset_file)
-        self.dataset = dataset
+        self.dataset = self.dataset_of(record, self.folder / "motion")
+        self.dataset.store(motions)
+        record.write(self.dataset_file)
 
     # Inputs
 
     def input_shelf(self, name: str) -> Shelf:
         return Shelf(self.folder / "inputs" / file_name(name))
 
-    def _current_input(self, shelf: Shelf) -> Input | None:
-        version = shelf.current
-        return Input(InputRecord.read(version / "input.json"), version, self.dataset) if version else None
+    def find_input(self, name: str, split: Split | None = None) -> Input | None:
+        """The version that serves `split`, by default the one that `predict` uses."""
+        split = split or self.dataset.final
+        if (name, split) not in self._inputs:
+            versions = [self.input_at(folder, split) for folder in self.input_shelf(name).current]
+            versions = [GroundTruth(self.folder / "inputs", split, self.find_input)] if name == GROUND_TRUTH else versions
+            self._inputs[name, split] = max(
+                versions, key=lambda each: each.record.split == split.fingerprint("train"), default=None
+            )
+        return self._inputs[name, split]
 
-    def find_input(self, name: str) -> Input | None:
-        if name == GROUND_TRUTH:
-            return GroundTruth(self.folder / "inputs", self.dataset)
-        return self._current_input(self.input_shelf(name))
+    def input_at(self, folder: Path, split: Split) -> Input:
+        return Input(InputRecord.read(folder / RECORD_FILE), folder, split, self.find_input)
+
+    def input_by_split(self, name: str, splits: list[Split] | None = None) -> list[Input]:
+        """The input for each of `splits`, by default for all that are fitted on."""
+        return list(filter(None, (self.find_input(name, split) for split in splits or self.dataset.fits)))
 
     def inputs(self) -> list[Input]:
         """Every input, stale or not, in the order of the tables: estimators, merges, `gt`."""
-        found = filter(None, (self._current_input(Shelf(folder)) for folder in self.folder.glob("inputs/*/")))
-        stored = sorted(found, key=lambda each: (each.record.kind == "merged", each.name))
-        return [*stored, GroundTruth(self.folder / "inputs", self.dataset)]
+        versions = (version for folder in self.folder.glob("inputs/*/") for version in Shelf(folder).current[:1])
+        names = [*(InputRecord.read(each / RECORD_FILE).name for each in versions), GROUND_TRUTH]
+        found = filter(None, map(self.find_input, names))
+        return sorted(found, key=lambda each: (each.name == GROUND_TRUTH, each.record.kind == "merged", each.name))
 
-    def fresh_input(self, name: str) -> Input:
-        found = self.find_input(name)
-        if found is None:
+    def input_problem(self, name: str) -> str | None:
+        """Why the input cannot be used, and the fix; None if it can."""
+        return next((each.problem for each in self.input_by_split(name) if each.problem), None)
+
+    def fresh_input(self, name: str, split: Split | None = None) -> Input:
+        if (found := self.find_input(name, split)) is None:
             raise unknown_name("input", name, [each.name for each in self.inputs()])
-        if problem := self.input_problem(found):
+        if problem := self.input_problem(name):
             raise UserError(f"The input '{name}' is {problem}.")
         return found
 
-    def input_problem(self, input_: Input) -> str | None:
-        """Why the input cannot be used, and the fix; None if it can."""
-        provenance = input_.record.provenance
-        if provenance is None:
-            return None
-        fix = f"Run `liftbench {provenance.stage}{' --replace' * (provenance.stage == 'import')}` for it again"
-        if cause := self._staleness(provenance):
-            return f"stale: {cause}. {fix}"
-        if missing := input_.missing():
-            total = len(self.dataset.sequences)
-            return f"incomplete: {len(missing)} of {total} sequences are missing or have changed. {fix}"
-        return None
+    def held_out(self, name: str) -> list[tuple[Sequence, Input]]:
+        """Each sequence with the version of an input that stands for it: under folds, the one that tests it."""
+        dataset, versions = self.fresh_dataset(), {}
+        for split in dataset.splits:
+            versions |= dict.fromkeys((each.name for each in split.test), self.fresh_input(name, split))
+        return [(each, versions.get(each.name) or self.fresh_input(name)) for each in dataset.sequences]
 
-    def _staleness(self, provenance: Provenance) -> str | None:
-        for name, fingerprint in provenance.inputs.items():
-            source = self.find_input(name)
-            if source is None or source.fingerprint != fingerprint:
-                return f"the input '{name}' or the data set changed"
-            if self.input_problem(source):
-                return f"the input '{name}' is out of date"
-        return provenance.outdated()
-
-    def members(self, input_: Input) -> list[Input]:
-        names = input_.record.provenance.inputs if input_.record.provenance else ()
-        return list(filter(None, map(self.find_input, names)))
-
-    def is_fine_tuned(self, input_: Input) -> bool:
-        """Whether the input has seen the data set's labels. A merge has if a member has, or is `gt`."""
-        seen = (each.name == GROUND_TRUTH or self.is_fine_tuned(each) for each in self.members(input_))
-        return input_.record.fine_tuned or any(seen)
-
-    def boxes_file(self, detection: Provenance, sequence: Sequence) -> Path:
-        return self.folder / "boxes" / detection.fingerprint / f"{sequence.key}.npy"
-
-    def check_name(self, name: str, kind: InputKind, replace: bool = True) -> None:
-        """Refuse a name that lists cannot hold, or that would displace an input unasked."""
+    def check_name(self, name: str, kind: InputKind) -> None:
+        """Refuse a name that lists cannot hold, or that belongs to another kind of input."""
         if not name.isprintable() or "," in name or name != name.strip() or not 0 < len(name) <= _LONGEST_NAME:
             raise UserError(f"{name!r} cannot name an input. Use 1 to {_LONGEST_NAME} characters, without commas.")
         if name.lower() == GROUND_TRUTH:
             raise UserError(f"'{GROUND_TRUTH}' is the projected ground truth. Choose another --name.")
-        existing = self.find_input(name)
-        if existing and existing.record.kind != kind:
+        if (existing := self.find_input(name)) and existing.record.kind != kind:
             raise UserError(
                 f"The name '{name}' belongs to an input that was {existing.record.kind}. Choose another --name."
             )
-        if existing and not replace:
-            raise UserError(f"The name '{name}' is in use. Choose another --name, or give --replace.")
 
-    def new_input(self, record: InputRecord) -> Input:
+    def version_folder(self, name: str, provenance: Provenance) -> Path:
+        return self.input_shelf(name).folder / provenance.fingerprint
+
+    def new_input(self, record: InputRecord, split: Split | None = None) -> Input:
         """Return the version that `record` describes, with whatever sequences it already has. Nothing is written."""
-        assert record.provenance is not None
-        return Input(record, self.input_shelf(record.name).folder / record.provenance.fingerprint, self.dataset)
+        folder = self.version_folder(record.name, record.provenance)
+        return Input(record, folder, split or self.dataset.final, self.find_input)
 
-    def stored_record(self, input_: Input) -> InputRecord | None:
-        """What the command that began this version said of it."""
-        path = input_.folder / "input.json"
-        return InputRecord.read(path) if path.exists() else None
+    def describe(self, input_: Input, arithmetic: tuple[str, str] | None = None) -> None:
+        """Store its record. How earlier parts of it were computed is kept, and `arithmetic` on a device is added."""
+        path, provenance = input_.folder / RECORD_FILE, input_.record.provenance
+        stored = InputRecord.read(path) if path.exists() else None
+        provenance = stored.provenance.changed(files=provenance.files) if stored else provenance  # They may have moved.
+        record = input_.record.changed(provenance=provenance.computed_in(*arithmetic) if arithmetic else provenance)
+        if record != stored:
+            record.write(path)
 
-    def note_arithmetic(self, input_: Input, arithmetic: str, device: str) -> None:
-        """Record how a part of this version was computed. `publish` keeps that."""
-        record = self.stored_record(input_) or input_.record
-        assert record.provenance is not None
-        if (provenance := record.provenance.computed_in(arithmetic, device)) != record.provenance:
-            record.model_copy(update={"provenance": provenance}).write(input_.folder / "input.json")
+    def publish(self, *versions: Input) -> list[Path]:
+        """Make this version, or these for the folds, what the name means. Return the versions that gave way."""
+        shelf, folders = self.input_shelf(versions[0].name), list(dict.fromkeys(each.folder for each in versions))
+        for each in versions:
+            self.describe(each)
+        if (before := shelf.current) != folders:
+            shelf.make_current(folders)
+        self._inputs.clear()
+        return [folder for folder in before if folder not in folders]
 
-    def publish(self, input_: Input) -> None:
-        """Make this version the one that its name means."""
-        record, made = input_.record, self.stored_record(input_)
-        if record.provenance and made and made.provenance:
-            record = record.model_copy(update={"provenance": made.provenance.with_files_of(record.provenance)})
-        if record != made:
-            self.begin_writing()
-            record.write(input_.folder / "input.json")
-        self._make_current(input_.folder)
+    # Trainings and runs
 
-    def _make_current(self, version: Path) -> None:
-        if Shelf(version.parent).current != version:
-            self.begin_writing()
-            Shelf(version.parent).make_current(version)
+    def run_of(self, record: RunRecord) -> Run:
+        return Run(record, self.input_by_split(record.input), self.folder)
 
-    # Runs
+    def runs(self) -> list[Run]:
+        """All that were finished once, stale or not, in the order of the tables."""
+        found = (self.run_of(RunRecord.read(path)) for path in self.folder.glob("columns/*/*/*.json"))
+        return sorted(found, key=lambda run: (run.column.lifter, run.column.recipe, run.column.key, run.input, run.seed))
 
-    def new_run(self, lifter: str, recipe: str, input_name: str, provenance: Provenance, seed: int) -> Run:
-        shelf = self.folder / "runs" / file_name(lifter) / recipe / file_name(input_name)
-        return Run(shelf / provenance.fingerprint / f"seed-{seed}")
+    def fresh_runs(self) -> list[Run]:
+        return [] if self.dataset.problem else [run for run in self.runs() if not run.problem]
 
-    def publish_run(self, run: Run, asked: RunRecord) -> None:
-        """Make this run's settings, with all their seeds, the ones that tables show."""
-        provenance = run.record.provenance.with_files_of(asked.provenance)
-        if provenance != run.record.provenance:  # Or a later change at the old path would keep it stale for good.
-            self.begin_writing()
-            run.describe(asked.model_copy(update={"provenance": provenance, "device": run.record.device}))
-        self._make_current(run.folder.parent)
-
-    def base(self, lifter: str, provenance: Provenance, seed: int) -> TrainingFolder:
-        return TrainingFolder(self.folder / "bases" / file_name(lifter) / provenance.fingerprint / f"seed-{seed}")
+    def publish_run(self, run: Run) -> None:
+        """Put it into the tables. Its files may have moved since it was last asked for."""
+        if not run.file.exists() or RunRecord.read(run.file).column.provenance.files != run.column.provenance.files:
+            run.record.write(run.file)
 
     def finetuning(self, model: str, provenance: Provenance) -> TrainingFolder:
         return TrainingFolder(self.folder / "finetuned" / file_name(model) / provenance.fingerprint)
 
-    def runs(self) -> list[Run]:
-        """The finished runs with the latest settings of each lifter, recipe and input, stale or not."""
-        versions = filter(None, (Shelf(folder).current for folder in self.folder.glob("runs/*/*/*/")))
-        found = [Run(path.parent) for version in versions for path in version.glob("seed-*/run.json")]
-        return sorted(found, key=lambda run: (run.record.lifter, run.record.recipe, run.record.input, run.record.seed))
-
     def unfinished_trainings(self) -> list[Path]:
-        patterns = (
-            "runs/*/*/*/*/*/state.safetensors",
-            "bases/*/*/*/state.safetensors",
-            "finetuned/*/*/state.safetensors",
-        )
-        begun = (TrainingFolder(path.parent) for pattern in patterns for path in self.folder.glob(pattern))
+        places = ("runs/*/*/*/*/*", "bases/*/*/*", "finetuned/*/*")
+        begun = (TrainingFolder(path.parent) for each in places for path in self.folder.glob(f"{each}/state.safetensors"))
         return sorted(each.folder for each in begun if not each.weights.exists())
 
-    def run_problem(self, run: Run) -> str | None:
-        cause = self._staleness(run.record.provenance)
-        return cause and f"stale: {cause}. Run `liftbench lift` for it again"
+    def withdraw_stale_report(self) -> None:
+        if (shown := set(self.report.written.runs)) and shown - {run.fingerprint for run in self.fresh_runs()}:
+            with self.lock("results", "the report"):
+                if shown == set(self.report.written.runs):
+                    self.report.withdraw()
+
+
+def _is_in_the_way(path: Path) -> bool:
+    """Other workspaces, and folders that hold only those, may stay inside a new one."""
+    if path.name in OWN_NAMES or not path.is_dir():
+        return True
+    return not (path / MARKER_FILE).is_file() and (path.is_symlink() or any(map(_is_in_the_way, path.glob("[!.]*"))))

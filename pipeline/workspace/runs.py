@@ -1,88 +1,65 @@
-"""Runs: one lifter, trained and scored on one input with one seed."""
+"""Runs: what `lift` was asked for. Each is a column of the table, an input and a seed, with an evaluation a fold."""
 
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-import numpy as np
-
-from pipeline.workspace.provenance import Provenance
-from pipeline.workspace.storage import Record, read_array, write_array
-from posecore.files import sweep
-
-GIVEN = "given"
-"""Stands as the recipe of a run that scored weights without training them."""
+from pipeline.workspace.evaluations import Evaluation
+from pipeline.workspace.inputs import Input
+from pipeline.workspace.storage import Record, digest, file_name
+from pipeline.workspace.trainings import ColumnRecord
 
 
 class RunRecord(Record):
-    lifter: str
+    column: ColumnRecord
     input: str
-    recipe: str
     seed: int
-    training: str
-    """The settings in words. Runs that differ in it never share a column."""
-    remark: str = ""
-    """What this run's row must say about how it was scored."""
-    device: str
-    provenance: Provenance
 
 
-@dataclass(frozen=True)
-class TrainingFolder:
-    """Where one training keeps its files."""
-
-    folder: Path
-
-    @property
-    def weights(self) -> Path:
-        return self.folder / "weights.safetensors"
-
-    @property
-    def curve(self) -> Path:
-        return self.folder / "curve.csv"
-
-    @property
-    def state(self) -> Path:
-        """Present only while the training is unfinished."""
-        return self.folder / "state.safetensors"
-
-    @property
-    def last_good(self) -> Path:
-        return self.folder / "last-good.safetensors"
-
-    def tidy(self) -> None:
-        """Delete what a kill left behind. Only for the holder of this training's lock."""
-        sweep(self.folder, only_writer=True)
-        if self.weights.exists():
-            self.state.unlink(missing_ok=True)
-
-
-@dataclass(frozen=True)
-class Run(TrainingFolder):
-    @property
-    def record_file(self) -> Path:
-        return self.folder / "run.json"
-
-    @property
-    def is_done(self) -> bool:
-        return self.record_file.exists()
+class Run:
+    def __init__(self, record: RunRecord, inputs: list[Input], workspace: Path) -> None:
+        """`inputs` has the input for each split that is fitted on, and nothing if it is gone."""
+        self.record, self.column, self.input, self.seed = record, record.column, record.input, record.seed
+        self._inputs, self._workspace = inputs, workspace
+        self.folder = workspace / "columns" / file_name(self.column.lifter) / self.column.key
+        self.file = self.folder / f"{file_name(self.input)}-seed-{self.seed}.json"
 
     @cached_property
-    def record(self) -> RunRecord:
-        return RunRecord.read(self.record_file)
+    def evaluations(self) -> list[Evaluation]:
+        return [Evaluation(self.column, each, self.seed, self._workspace) for each in self._inputs if each.split.test]
 
-    def errors(self) -> np.ndarray:
-        """A row for each test frame, in the data set's order; the columns are `results.scores.FRAME_METRICS`."""
-        return read_array(self.folder / "errors.npy")
+    @cached_property
+    def final(self) -> Evaluation:
+        """The one whose weights `predict` uses."""
+        return Evaluation(self.column, self._inputs[-1], self.seed, self._workspace)
 
-    def poses(self, mapped: bool = False) -> np.ndarray:
-        """The predictions for those frames: (frames, 17, 3), camera space, metres from the pelvis."""
-        return read_array(self.folder / "poses.npy", mapped)
+    @property
+    def work(self) -> list[Evaluation]:
+        """All that `lift` does for it. Under cross-validation, the first seed is also trained on everyone."""
+        is_more = self.seed == 0 and self.final.training is not None and not self.final.split.test
+        return [*self.evaluations, *[self.final] * is_more]
 
-    def finish(self, record: RunRecord, poses: np.ndarray, errors: np.ndarray) -> None:
-        write_array(self.folder / "poses.npy", poses)
-        write_array(self.folder / "errors.npy", errors)
-        self.describe(record)  # Last, because it marks the run as done.
+    @cached_property
+    def problem(self) -> str | None:
+        if not self._inputs or any(each.problem for each in self._inputs):
+            cause = f"the input '{self.input}' is out of date"
+        elif not (self.evaluations and all(each.is_done() for each in self.evaluations)):
+            cause = f"the input '{self.input}' or the data set changed"
+        elif not (cause := self.column.provenance.outdated() or ""):
+            return None
+        return f"stale: {cause}. Run `liftbench lift` for it again"
 
-    def describe(self, record: RunRecord) -> None:
-        record.write(self.record_file)
+    @cached_property
+    def seen(self) -> tuple[str, ...]:
+        """The test subjects on whom its weights or its input were fitted, beyond those on both sides of the split."""
+        names = (
+            (each.split.tested_among(self.column.seen) | each.split.tested_among(each.seen)) - each.split.on_both_sides
+            for each in self._inputs
+        )
+        return tuple(sorted(set[str]().union(*names)))
+
+    @property
+    def fingerprint(self) -> str:
+        """Of all that a table says about it."""
+        first = self._inputs[0]
+        marks = self.seen, first.is_fine_tuned, [each.action for each in first.dataset.tested]
+        return digest([each.folder.name for each in self.evaluations], marks)

@@ -6,29 +6,33 @@ import json
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict
 
 from posecore.errors import reading
-from posecore.files import whole_file, write_text
+from posecore.files import write_bytes, write_text
 
 _KIND = "a workspace's file"
 
 
 class Record(BaseModel):
-    """A JSON file of the workspace, or a part of one."""
+    """A JSON file of the workspace, or a part of one. Its parts get the file's path as their context."""
 
     model_config = ConfigDict(frozen=True)
 
     @classmethod
     def read(cls, path: Path) -> Self:
         with reading(path, _KIND):
-            return cls.model_validate_json(path.read_bytes())
+            return cls.model_validate_json(path.read_bytes(), context=path)
+
+    def changed(self, **fields: Any) -> Self:
+        """Unlike `model_copy`, this carries no cached property over."""
+        return self.model_construct(**{name: getattr(self, name) for name in type(self).model_fields} | fields)
 
     def write(self, path: Path) -> None:
-        write_text(path, self.model_dump_json(indent=1) + "\n")
+        write_text(path, self.model_dump_json(indent=1, context=path) + "\n")
 
 
 def read_array(path: Path, mapped: bool = False) -> np.ndarray:
@@ -39,8 +43,18 @@ def read_array(path: Path, mapped: bool = False) -> np.ndarray:
 def write_array(path: Path, array: np.ndarray) -> None:
     content = io.BytesIO()  # Given a real file, NumPy misses a disk that fills during the last few kilobytes.
     np.save(content, array, allow_pickle=False)
-    with whole_file(path) as scratch:
-        scratch.write_bytes(content.getbuffer())
+    write_bytes(path, content.getbuffer())
+
+
+def write_arrays(path: Path, **arrays: Any) -> None:
+    content = io.BytesIO()
+    np.savez(content, **arrays)
+    write_bytes(path, content.getbuffer())
+
+
+def read_arrays(path: Path, *names: str) -> list[np.ndarray]:
+    with reading(path, _KIND), np.load(path, allow_pickle=False) as arrays:
+        return [arrays[name] for name in names]
 
 
 def digest(*parts: object) -> str:
@@ -71,13 +85,14 @@ class Shelf:
     folder: Path
 
     @property
-    def current(self) -> Path | None:
+    def current(self) -> list[Path]:
+        """One version, or one for each fold."""
         pointer = self.folder / "current"
-        return self.folder / pointer.read_text().strip() if pointer.exists() else None
+        return [self.folder / name for name in pointer.read_text().split()] if pointer.exists() else []
 
-    def make_current(self, version: Path) -> None:
-        write_text(self.folder / "current", version.name + "\n")
+    def make_current(self, versions: list[Path]) -> None:
+        write_text(self.folder / "current", "".join(f"{each.name}\n" for each in versions))
 
     @property
     def earlier(self) -> list[Path]:
-        return sorted(path for path in self.folder.glob("*") if path.is_dir() and path != self.current)
+        return sorted(path for path in self.folder.glob("*") if path.is_dir() and path not in self.current)

@@ -72,7 +72,7 @@ def test_rule_7_also_in_half_precision_and_compiled(name, compiled, tmp_path, mo
     with pytest.raises(KeyboardInterrupt):
         trained(name, on_step=interrupt, **options)
     whole, curve = trained(name, device=torch.device("cuda"))
-    assert "float16" in whole.training_arithmetic(torch.device("cuda"))
+    assert "float16" in whole.training_precision(torch.device("cuda"))
     assert same_weights(trained(name, **options)[0], whole)
     monkeypatch.setenv("LIFTBENCH_PRECISION", "float32")
     exact = trained(name, device=torch.device("cuda"))[1]

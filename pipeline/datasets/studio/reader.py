@@ -6,11 +6,12 @@ from functools import partial
 
 import numpy as np
 
-from pipeline.datasets import Draft, Request
+from pipeline.datasets import Draft
+from pipeline.datasets.kinds import StudioRequest
 from pipeline.datasets.studio import cameras, motion, recorded
 from pipeline.datasets.studio.people import Person
 from pipeline.datasets.studio.render import render
-from pipeline.workspace.dataset import Split
+from pipeline.workspace.dataset import Role
 from posecore.cameras import Camera
 from posecore.errors import UserError, unknown_name
 
@@ -25,12 +26,12 @@ def _random(seed: int, *names: str) -> np.random.Generator:
     return np.random.default_rng([seed, *(zlib.crc32(name.encode()) for name in names)])
 
 
-def read(request: Request) -> Draft:
+def read(request: StudioRequest) -> Draft:
     return _procedural(request) if request.motion is None else _recorded(request)
 
 
-def _procedural(request: Request) -> Draft:
-    seed, rate = request.seed or 0, request.frame_rate or FRAME_RATE
+def _procedural(request: StudioRequest) -> Draft:
+    seed, rate = request.seed, request.frame_rate or FRAME_RATE
     subjects, times = (
         [f"P{number + 1}" for number in range(request.people or PEOPLE)],
         np.arange(request.frames or FRAMES) / rate,
@@ -47,21 +48,17 @@ def _procedural(request: Request) -> Draft:
     return draft
 
 
-def _recorded(request: Request) -> Draft:
+def _recorded(request: StudioRequest) -> Draft:
     assert request.motion is not None
-    if request.people or request.frames:
-        raise UserError(
-            "--people and --frames size the procedural motion. With --motion, use --subjects and --actions."
-        )
     seed, rate, found = (
-        request.seed or 0,
+        request.seed,
         request.frame_rate or RECORDED_FRAME_RATE,
         recorded.read_folder(request.motion),
     )
     held_out = _named(request.test_subjects, found.performers) or recorded.hold_out(
         request.motion, found.performers, seed
     )
-    draft = Draft(f"studio ({request.motion.resolve().name})", found.files)
+    draft = Draft("the studio, with recorded motion", found.files)
     for subject, clips in found.performers.items():
         for take, joints in clips.items():
             random = _random(seed, f"{subject}/{take}")
@@ -80,7 +77,7 @@ def _named(names: Collection[str], subjects: Collection[str]) -> Collection[str]
 
 def _add(
     draft: Draft,
-    request: Request,
+    request: StudioRequest,
     subject: str,
     take: str,
     action: str,
@@ -89,8 +86,8 @@ def _add(
     frame_rate: float,
     views: list[Camera],
 ) -> None:
-    seed = request.seed or 0
-    split: Split = "test" if subject in held_out else "train"
+    seed = request.seed
+    split: Role = "test" if subject in held_out else "train"
     draft.add(subject, take, action, split, joints, frame_rate, views)
     if not request.no_video:
         person = Person.random(_random(seed, subject))

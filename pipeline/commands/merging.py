@@ -1,0 +1,179 @@
+"""`merge`: fit a strategy on the training frames, and apply it to every sequence."""
+
+from collections.abc import Callable, Collection
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from operator import attrgetter
+from typing import Annotated, NamedTuple
+
+import numpy as np
+
+from merge import STRATEGIES, Example, Training
+from pipeline.commands import DONE, TO_DO, Command, Work
+from pipeline.console import progress_bar, say
+from pipeline.making import publish, usable
+from pipeline.options import Names, known, option
+from pipeline.workspace import Workspace
+from pipeline.workspace.dataset import Dataset, Sequence, Split
+from pipeline.workspace.inputs import RECORD_FILE, Input, InputRecord, errors_2d
+from pipeline.workspace.provenance import Provenance
+from pipeline.workspace.stamps import code_stamps
+from posecore.errors import UserError
+from posecore.seen import Seen
+from posecore.skeletons import H36M
+
+_THREADS = 4
+"""NumPy and the disk both let other threads run, so a few sequences at once hide the waits."""
+
+
+class _Fit(NamedTuple):
+    """One of the merge's inputs, for one split."""
+
+    members: list[Input]
+    origin: str
+    provenance: Provenance
+
+
+class MergeInputs(Command):
+    """Merge several inputs into a new one."""
+
+    changes_inputs = True
+
+    strategy: Annotated[str, known(STRATEGIES.__getitem__)] = option("wta", "wta, average, weighted, concatenate, robust or learned.")
+    members: Names = option([], "By default all estimators; the best three for average, weighted and concatenate.")
+    name: str | None = option(None, "What to call the input. By default the strategy.")
+
+    @property
+    def title(self) -> str:
+        return f"merge {self.name or self.strategy}"
+
+    def makes(self, dataset: Dataset | None) -> list[str]:
+        """Itself, and its companion if it has one."""
+        strategy = STRATEGIES[self.strategy]
+        name = self.name or strategy.name
+        return [name, f"{name}-single"] if strategy.corrects else [name]
+
+    @property
+    def reads(self) -> list[str]:
+        return self.members
+
+    def plan(self, workspace: Workspace, coming: Collection[str] = ()) -> list[Work]:
+        with suppress(UserError):  # Its members are yet to come.
+            if not set(coming).intersection(self.members or coming) and all(
+                [workspace.version_folder(name, each.provenance) for each in fits] == workspace.input_shelf(name).current
+                and not workspace.input_problem(name)
+                for name, fits in self._fits(workspace, lambda each: not _why_not_default(workspace, each)).items()
+            ):
+                return [Work(self.title, DONE)]
+        return [Work(self.title, TO_DO)]
+
+    def run(self, workspace: Workspace) -> None:
+        workspace.fresh_dataset().require("train", "a merge")
+        for name in self.makes(None):
+            workspace.check_name(name, "merged")
+        estimators = [each for each in workspace.inputs() if not self.members and _is_estimator(each)]
+        defaults = usable(estimators, lambda each: _why_not_default(workspace, each))
+        for name, fits in self._fits(workspace, defaults.__contains__).items():
+            publish(workspace, *[self._made(workspace, name, each) for each in fits])
+
+    def _fits(self, workspace: Workspace, is_default: Callable[[Input], bool]) -> dict[str, list[_Fit]]:
+        """By input, one for each split."""
+        strategy, (name, *companions) = STRATEGIES[self.strategy], self.makes(None)
+        names = self.members or [each.name for each in workspace.inputs() if _is_estimator(each) and is_default(each)]
+        self._check_members([workspace.fresh_input(each) for each in names])
+
+        def fit(members: list[Input], origin: str, **marks: str) -> _Fit:
+            settings = {"strategy": strategy.name, "members": [each.name for each in members], **marks}
+            inputs, code = {each.name: each.fingerprints["train"] for each in members}, code_stamps(strategy.fit.__module__)
+            return _Fit(members, origin, Provenance.of("merge", settings=settings, inputs=inputs, files=code))
+
+        fits: dict[str, list[_Fit]] = {each: [] for each in (name, *companions)}
+        for split in workspace.dataset.fits:
+            members = [workspace.fresh_input(each, split) for each in names]
+            members = members if self.members else sorted(members, key=_training_error)[: strategy.default_members]
+            fits[name].append(fit(members, f"{strategy.name} of {', '.join(each.name for each in members)}"))
+            for companion in companions:
+                best = min(members, key=_training_error)
+                fits[companion].append(fit([best], f"{best.name} alone, corrected as in {name}", companion_of=name))
+        return fits
+
+    def _check_members(self, members: list[Input]) -> None:
+        if len(members) < 2 and not self.members:
+            raise UserError(
+                f"A merge needs two or more members, and the workspace has {len(members)} to choose from. Run `liftbench "
+                "extract` or `liftbench import`, or give --members: gt, merges and fine-tuned inputs are never chosen."
+            )
+        if len(set(members)) < max(2, len(members)):
+            raise UserError(f"A merge needs two or more different members, not {', '.join(self.members)}. Correct --members.")
+        for member in members:
+            if member.pairs > 1:
+                raise UserError(f"'{member.name}' is a concatenation, which cannot be merged again. Name its members.")
+            for name in self.makes(None):
+                if _comes_from(member, name):
+                    raise UserError(f"'{name}' would be a member of itself. Choose another --name.")
+
+    def _made(self, workspace: Workspace, name: str, fit: _Fit) -> Input:
+        strategy, members, split = STRATEGIES[self.strategy], fit.members, fit.members[0].split
+        # By subject, as the test is; by sequence where only one subject trains.
+        group = attrgetter("subject" if len({each.subject for each in split.train}) > 1 else "name")
+        folder = workspace.version_folder(name, fit.provenance)
+        stored = workspace.input_at(folder, split) if (folder / RECORD_FILE).exists() else None
+        if stored and not stored.missing() and strategy.stored_as:
+            fitted = strategy.stored_as.model_validate(stored.record.fitted)
+        else:
+            fitted = strategy.fit(_training(split, members, group))
+        learned = fitted.model_dump(mode="json")
+        record = InputRecord(
+            name=name,
+            kind="merged",
+            skeleton=H36M,
+            channels=fitted.channels(len(members)),
+            origin=fit.origin,
+            provenance=fit.provenance,
+            fine_tuned=strategy.corrects,
+            seen=split.seen if learned or not self.members else Seen(),
+            split=split.fingerprint("train"),
+            fitted=learned,
+        )
+        merged, training = workspace.new_input(record, split), {each.name for each in split.train}
+
+        def apply(sequence: Sequence) -> None:
+            chosen = fitted.unaware_of(group(sequence)) if sequence.name in training else fitted
+            merged.write(sequence, chosen.apply([each.h36m(sequence) for each in members]))
+
+        missing = merged.missing()
+        with ThreadPoolExecutor(_THREADS) as pool, progress_bar() as progress:
+            list(progress.track(pool.map(apply, missing), len(missing), description=f"Merging {split.labelled(name)}"))
+        if split is workspace.dataset.final:
+            say("\n".join([f"{split.labelled(name)}: {fit.origin}.", *fitted.describe([each.name for each in members])]))
+        return merged
+
+
+def _training(split: Split, members: list[Input], group: Callable[[Sequence], str]) -> Training:
+    def example(sequence: Sequence) -> Example:
+        keypoints = [each.h36m(sequence) for each in members]
+        return Example(keypoints, split.dataset.labelled_pixels(sequence), group(sequence))
+
+    return Training(
+        errors=np.stack([errors_2d([each], "train") for each in members]),
+        has_scores=[each.has_scores for each in members],
+        keypoints=lambda index: map(members[index].h36m, split.train),
+        examples=lambda: map(example, split.train),
+        frames=sum(each.frames for each in split.train),
+    )
+
+
+def _training_error(input_: Input) -> float:
+    return errors_2d([input_], "train").mean()
+
+
+def _is_estimator(input_: Input) -> bool:
+    return input_.record.kind in ("extracted", "imported")
+
+
+def _why_not_default(workspace: Workspace, estimator: Input) -> str | None:
+    return "fine-tuned" if estimator.record.fine_tuned else workspace.input_problem(estimator.name)
+
+
+def _comes_from(input_: Input, name: str) -> bool:
+    return input_.name == name or any(_comes_from(each, name) for each in input_.members)

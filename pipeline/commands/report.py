@@ -1,0 +1,60 @@
+"""`report`: the verdict, the tables, the page and the figures, from every run that is up to date."""
+
+from typing import TYPE_CHECKING
+
+from pipeline.commands import Command
+from pipeline.console import count, say, show_table
+from pipeline.options import option
+from pipeline.reporting.findings import Findings
+from pipeline.workspace import Workspace
+from posecore.errors import UserError
+
+if TYPE_CHECKING:
+    from pipeline.reporting.writing import Written
+    from results.verdict import Verdicts
+
+
+class Report(Command):
+    """Give the verdict, and write report.html, the tables and the figures under the workspace's results/."""
+
+    figures: bool = option(True, "Also draw the figures as PDF and PNG.")
+    frames: bool | None = option(None, "Show video frames in the page. By default not a licensed data set's, nor a lab's.")
+
+    def write(self, workspace: Workspace) -> tuple[Findings, "Verdicts", "Written"]:
+        from pipeline.reporting.writing import write_report  # Imports SciPy and Jinja, which other commands do without.
+
+        if not workspace.report.folder.exists():
+            Findings.of(workspace)  # So that a refusal leaves no lock file behind.
+        with workspace.lock("results", "the report"):
+            try:
+                findings = Findings.of(workspace)
+            except UserError:
+                workspace.report.withdraw()
+                raise
+            return findings, findings.verdicts, write_report(findings, findings.verdicts, self.figures, self.frames)
+
+    def run(self, workspace: Workspace) -> "Verdicts":
+        findings, verdicts, written = self.write(workspace)
+        from results import tables
+        from results.statements import method, statements
+
+        for table in (verdicts.table.table(), *written.protocol, *tables.differences(verdicts)):
+            say(f"\n{table.caption}")
+            show_table(table.header, table.rows, table.numbers_from)
+            for note in table.notes:
+                say(f"- {note}")
+        if findings.stale_runs:
+            say(f"Left out: {count(findings.stale_runs, 'stale run')}; `liftbench status` says why.")
+        more = "" if written.has_figures else " For figures as PDF and PNG, run `liftbench report`."
+        say(f"\nOpen {workspace.report.folder / 'report.html'}; the tables and scores are beside it.{more}")
+        say(" ".join(["\nVerdict.", *method(verdicts)]))
+        for each in statements(verdicts):
+            say("\n  ".join([f"\n{each.lifter}: {each.sentence}", *each.details]))
+        return verdicts
+
+
+def illustrate(workspace: Workspace) -> "Verdicts":
+    """Add the figures and the video frames to a report that has been printed already."""
+    _, verdicts, _ = Report().write(workspace)
+    say(f"\nOpen {workspace.report.folder / 'report.html'}. The figures are in {workspace.report.folder / 'figures'}.")
+    return verdicts

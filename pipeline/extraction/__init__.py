@@ -1,0 +1,1 @@
+"""Running estimators over videos."""

@@ -1,0 +1,164 @@
+"""Carrying an order out, a sequence at a time, wherever the jobs run."""
+
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+from functools import partial
+
+import numpy as np
+
+import estimators
+from estimators import Estimator
+from pipeline.console import count, say
+from pipeline.extraction.batches import estimated
+from pipeline.extraction.boxes import SubjectBoxes
+from pipeline.extraction.first_look import first_sequences, is_long, misfits
+from pipeline.extraction.orders import Order, Wanted
+from pipeline.footage import require_videos, sequence_frames
+from pipeline.jobs.board import Do, Job, labels
+from pipeline.jobs.placement import Placement, run_here, run_in_workers
+from pipeline.making import publish, say_accuracy
+from pipeline.media.overlay import preview_frame
+from pipeline.media.video import video_writer
+from pipeline.workspace import Workspace
+from pipeline.workspace.dataset import Sequence
+from pipeline.workspace.inputs import RECORD_FILE, Input, InputRecord, Speed
+from pipeline.workspace.storage import digest, file_name
+from posecore.errors import UserError, listing
+
+
+def extract(workspace: Workspace, order: Order, where: Placement, force: bool) -> None:
+    dataset = workspace.fresh_dataset()
+    # Where workers do the work, loading here only checks the weights and tells what the inputs will be.
+    extractor = _Extractor(workspace, order, str(where.device) if where.is_here else "cpu")
+    inputs, todo = list(extractor.estimators), extractor.todo
+    names = {each.name: [other for other in inputs if other.name == each.name] for each in inputs}
+    if done := len(dataset.sequences) - len(todo):
+        say(f"{count(done, 'sequence')} already done, {len(todo)} to do.")
+    if where.is_here:
+        extractor.subject.prepare_for(todo.values())
+        run = partial(run_here, workspace, do=extractor.do)
+    else:
+        versions = [workspace.key(each.folder) for each in inputs]
+        name = f"extract-{digest(versions, [each.key for each in dataset.sequences], order.preview)[:10]}"
+        run = partial(run_in_workers, workspace, start=partial(_start, order, versions), where=where, name=name)
+    del extractor  # With workers, the estimators' memory is not needed while this process only watches.
+
+    def finish() -> None:  # From the first sequence on, `status` shows how far it got.
+        for name, versions in names.items():
+            if workspace.input_shelf(name).current != [each.folder for each in versions]:
+                publish(workspace, *versions)
+
+    def job(key: str, sequence: Sequence) -> Job:
+        return Job(key, sequence.name, sequence.frames, lambda: all(each.has(sequence) for each in inputs), finish)
+
+    first = first_sequences(dataset)
+    failed = run([job(key, each) for key, each in todo.items() if each in first])
+    rest = {key: each for key, each in todo.items() if each not in first}
+    doubts = misfits(inputs, first)
+    if doubts and not force and is_long(inputs, sum(each.frames for each in rest.values())):
+        raise UserError(f"{' '.join(doubts)} Stopping before the other {count(len(rest), 'video')}; --force goes on.")
+    failed += run([job(*each) for each in rest.items()])
+    if failed:
+        raise UserError(
+            f"{len(failed)} of {count(len(todo), 'video')} failed, as said above: {labels(failed)}. The others are "
+            "kept. Put the cause right, or remove those videos and run `prepare` again; then run `extract` again."
+        )
+    for versions in names.values():
+        publish(workspace, *versions)
+        say_accuracy(workspace, versions[0].name)
+    for line in doubts + [f"Previews are in {workspace.folder / 'previews'}."] * order.preview:
+        say(line)
+
+
+def _start(order: Order, versions: list[str], workspace: Workspace, device: str) -> Do:
+    extractor = _Extractor(workspace, order, device)
+    if [workspace.key(each.folder) for each in extractor.estimators] != versions:
+        raise UserError("The weights or the data set changed after the command began. Run it again.")
+    extractor.subject.prepare_for(extractor.todo.values())
+    return extractor.do
+
+
+class _Extractor:
+    """The estimators on one device, and the sequences that they have yet to do."""
+
+    def __init__(self, workspace: Workspace, order: Order, device: str) -> None:
+        dataset = workspace.fresh_dataset()
+        require_videos(dataset.sequences)
+        for wanted in order.inputs:  # Before the detector's download.
+            (spec := estimators.find(wanted.model)).weights.file(spec.input_name, wanted.weights)
+        self._workspace, self._has_previews = workspace, order.preview
+        self.subject = SubjectBoxes(workspace, order.detector, order.detector_weights, device)
+        self.estimators = dict(self._load(each, device) for each in order.inputs)
+        # A job is named by its boxes, so that commands with other estimators wait for them and see the same.
+        self._sequences = {workspace.key(self.subject.file(each)): each for each in dataset.sequences}
+        missing = {sequence.name for each in self.estimators for sequence in (*each.missing(), *dataset.replaced)}
+        self.todo = {key: each for key, each in self._sequences.items() if order.preview or each.name in missing}
+
+    def _load(self, wanted: Wanted, device: str) -> tuple[Input, Estimator]:
+        workspace, dataset, provenance = self._workspace, self._workspace.dataset, wanted.provenance(self.subject)
+        spec, weights = estimators.find(wanted.model), provenance.files["weights"]
+        split = dataset.splits[0] if wanted.fit is None else dataset.fits[wanted.fit]
+        estimator = estimators.load(spec.name, weights.path, device, wanted.flip)
+        for each in dataset.splits if wanted.fit is None else [split]:
+            if tested := each.tested_among(estimator.seen) - each.on_both_sides:
+                raise UserError(
+                    f"{weights.path} was trained on {listing(sorted(tested))}, now in the test split. "
+                    "Run `finetune` again."
+                )
+        # All that `finetune` makes is fine-tuned, but for a shipped miniature on people whom it never saw.
+        is_shipped = spec.weights.bundled is not None and weights.path.samefile(spec.weights.bundled)
+        is_tuned = bool(estimator.seen.subjects_of(dataset.name) if is_shipped else estimator.seen)
+        record = InputRecord(
+            name=wanted.name,
+            kind="extracted",
+            skeleton=estimator.skeleton,
+            channels=3,
+            origin=f"{spec.input_name} from {weights.label}{'' if wanted.flip else ', without the flip test'}",
+            provenance=provenance,
+            fine_tuned=wanted.fine_tuned or is_tuned,
+            seen=dataset.trained if wanted.fine_tuned and not is_tuned else estimator.seen,
+            split=None if wanted.fit is None else split.fingerprint("train"),
+            detector=self.subject.name,
+        )
+        begun = workspace.version_folder(wanted.name, provenance) / RECORD_FILE
+        record = record.marked_like(InputRecord.read(begun)) if begun.exists() else record
+        return workspace.new_input(record, split), estimator
+
+    def do(self, key: str, advance: Callable[[float], None]) -> None:
+        if key not in self._sequences:
+            raise UserError("the data set changed after the command began.")
+        sequence, workspace = self._sequences[key], self._workspace
+        frames = sequence_frames(sequence)  # Refuses a video that has changed.
+        running = {each: estimator for each, estimator in self.estimators.items() if not each.has(sequence)}
+        if not (running or self._has_previews):  # Another command has done it by now.
+            return
+        self.subject.prepare_for([sequence])
+        results = {
+            each: np.empty((sequence.frames, len(each.record.skeleton), 3), np.float32)
+            if each in running
+            else each.read(sequence)
+            for each in self.estimators
+        }
+        for estimator in running.values():  # By the data set, so that a resumed extraction gives the same numbers.
+            estimator.expect(sum(each.frames for each in workspace.dataset.sequences))
+        seconds, began, done = np.zeros(len(running)), time.perf_counter(), 0
+        with ExitStack() as stack:
+            previews = {each: self._preview(stack, each, sequence) for each in results if self._has_previews}
+            for batch in estimated(list(running.values()), self.subject.follow(sequence, frames)):
+                span, seconds = slice(done, done := done + len(batch.images)), seconds + batch.seconds
+                for each, keypoints in zip(running, batch.keypoints, strict=True):
+                    results[each][span] = keypoints
+                for each, append in previews.items():
+                    for image, box, found in zip(batch.images, batch.boxes, results[each][span], strict=True):
+                        append(preview_frame(image, box, found, each.record.skeleton))
+                advance(done / sequence.frames)
+        seconds /= max(1, seconds.sum() / (time.perf_counter() - began))  # Batches that overlap share their time.
+        for (each, estimator), own in zip(running.items(), seconds, strict=True):
+            each.note_speed(sequence, Speed(frames=sequence.frames, seconds=own, device=estimator.device_name))
+            workspace.describe(each, (estimator.arithmetic, estimator.device_name))
+            each.write(sequence, results[each])
+
+    def _preview(self, stack: ExitStack, input_: Input, sequence: Sequence) -> Callable[[np.ndarray], None]:
+        path = self._workspace.folder / "previews" / file_name(input_.name) / f"{file_name(sequence.name)}.mp4"
+        return stack.enter_context(video_writer(path, sequence.frame_rate))

@@ -1,0 +1,143 @@
+"""From a workspace's fresh runs to what `results` reports on."""
+
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Self
+
+import numpy as np
+
+from merge.winner_take_all import WinnerTakeAll
+from pipeline.console import count
+from pipeline.datasets import DATASETS
+from pipeline.workspace import Workspace
+from pipeline.workspace.dataset import ROLES
+from pipeline.workspace.inputs import GROUND_TRUTH, Input, InputRecord, errors_2d
+from pipeline.workspace.runs import Run
+from pipeline.workspace.trainings import GIVEN, ColumnRecord
+from posecore.errors import UserError
+from results.comparison import Comparison, column_title
+from results.metrics import METRICS, Metric
+from results.scores import VIEWS, Part, Scorer, Totals
+from results.study import ColumnSummary, InputSummary, RunSummary, StudySummary, Throughput
+
+if TYPE_CHECKING:
+    from results.verdict import Verdicts
+
+_THREADS = 4
+_TELLING_SETTINGS = ("steps", "epochs", "batch_size", "learning_rate")
+
+
+class Findings:
+    def __init__(self, workspace: Workspace) -> None:
+        self.workspace, self.dataset = workspace, workspace.dataset
+        self.inputs = [each for each in workspace.inputs() if not workspace.input_problem(each.name)]
+        everything = workspace.runs()
+        self.runs = [run for run in everything if not (self.dataset.problem or run.problem)]
+        self.stale_runs = len(everything) - len(self.runs)
+        kind = DATASETS.get(self.dataset.record.kind)
+        self.protocol = kind.protocol if kind else None
+
+    @classmethod
+    def of(cls, workspace: Workspace) -> Self:
+        """Refuses where there is nothing to report."""
+        workspace.fresh_dataset()
+        if not (findings := cls(workspace)).runs:
+            stale = f"All {count(findings.stale_runs, 'run')} are stale; `liftbench status` says why"
+            raise UserError(f"{stale if findings.stale_runs else 'Nothing has been scored'}. Run `liftbench lift` first.")
+        return findings
+
+    def first_run(self, column: ColumnSummary, input_name: str) -> Run:
+        """That of the first seed: to take the best would be to choose on the test subjects."""
+        return next(run for run in self.runs if (run.column.key, run.input) == (column.key, input_name))
+
+    @cached_property
+    def verdicts(self) -> "Verdicts":
+        from results.verdict import Verdicts  # Imports SciPy.
+
+        return Verdicts(Comparison(self.study))
+
+    @cached_property
+    def study(self) -> StudySummary:
+        dataset, metrics = self.dataset, [self._as_in_protocol(each) for each in METRICS]
+        with ThreadPoolExecutor(_THREADS) as pool:
+            totals = list(pool.map(lambda run: _totals(run, metrics), self.runs))
+        frames = totals[0]["mpjpe"].counts.max(axis=1).astype(int)  # Every run is scored on the same frames.
+        places = [(s.subject, s.take, s.action, s.camera.name, view) for s in dataset.tested for view in VIEWS]
+        scorer = Scorer([Part(*place, n) for place, n in zip(places, frames.tolist(), strict=True) if n], metrics)
+
+        def summary(run: Run, everywhere: dict[str, Totals]) -> RunSummary:
+            own = {name: Totals(each.sums[frames > 0], each.counts[frames > 0]) for name, each in everywhere.items()}
+            scores = scorer.overall(own), scorer.by_action(own), scorer.by_take(scorer.metrics["mpjpe"], own["mpjpe"])
+            return RunSummary(run.input, column_summary(run.column), run.seed, *scores, own, run.seen)
+
+        return StudySummary(
+            dataset.name,
+            dataset.subjects("train"),
+            dataset.subjects("test"),
+            list(map(self._summary, self.inputs)),
+            list(map(summary, self.runs, totals)),
+            scorer.takes,
+            dataset.record.kind,
+            dataset.record.synthetic,
+            dataset.record.notes,
+            dataset.on_both_sides,
+            len(dataset.splits),
+            scorer,
+        )
+
+    def _as_in_protocol(self, metric: Metric) -> Metric:
+        return replace(metric, joints=self.protocol.pck_joints) if self.protocol and metric.name in ("pck", "auc") else metric
+
+    def _summary(self, input_: Input) -> InputSummary:
+        record, speed, folds = input_.record, input_.speed(), self.workspace.input_by_split(input_.name, self.dataset.splits)
+        companions = (each.name for each in self.inputs if each.record.provenance.settings.get("companion_of") == input_.name)
+        is_wta = record.provenance.settings.get("strategy") == "wta"
+        ranking = WinnerTakeAll.model_validate(record.fitted).ranking if is_wta else []
+        return InputSummary(
+            input_.name,
+            input_.is_fine_tuned,
+            record.origin,
+            boxes_of(record),
+            {role: errors_2d(folds, role) for role in ROLES if self.dataset.subjects(role)},
+            merged=record.kind == "merged",
+            uses_truth=input_.uses_truth,
+            companion=next(companions, None),
+            winners=[input_.members[winner].name for winner, *_ in ranking],
+            speed=Throughput(speed.frames, speed.seconds, speed.device) if speed else None,
+        )
+
+
+def _totals(run: Run, metrics: list[Metric]) -> dict[str, Totals]:
+    """Over all folds."""
+    folds = [each.totals(metrics) for each in run.evaluations]
+    return {name: Totals(*map(np.concatenate, zip(*(fold[name] for fold in folds), strict=True))) for name in folds[0]}
+
+
+def boxes_of(record: InputRecord) -> str | None:
+    """Whose boxes an estimator saw, in words."""
+    if record.kind != "extracted":
+        return "the other tool's own" if record.kind == "imported" else None
+    if record.detector == GROUND_TRUTH:
+        return "the ground truth's"
+    return f"{record.detector} (SHA-256 {record.provenance.files['detector_weights'].sha256[:8]})"
+
+
+def column_summary(column: ColumnRecord) -> ColumnSummary:
+    made = column.provenance
+    schedule, base, network = (dict(made.settings.get(name) or {}) for name in ("schedule", "base", "network"))  # type: ignore[arg-type]
+    named = {name: schedule.get(name) for name in _TELLING_SETTINGS}
+    named["epochs"] = None if schedule.get("steps") else schedule.get("epochs")
+    named |= {role: made.files[role].label for role in ("weights", "init") if role in made.files}
+    named |= {"precision": made.settings.get("precision", "float32")} | {k: v for k, v in schedule.items() if k not in named}
+    named |= {f"base {name}": value for name, value in base.items()} | network
+    settings = {name.replace("_", " "): value for name, value in named.items()}
+    traits = column.training, settings, column.remark, column.recipe != GIVEN, column.is_comparable
+    return ColumnSummary(column.key, column.lifter, column.recipe, *traits)
+
+
+def column_titles(runs: Iterable[Run]) -> dict[str, str]:
+    """By the columns' keys."""
+    summaries = list(map(column_summary, {run.column.key: run.column for run in runs}.values()))
+    return {each.key: column_title(each, summaries) for each in summaries}
