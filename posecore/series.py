@@ -1,6 +1,13 @@
 """Arrays whose first axis is time: gaps, and changes of frame rate."""
 
+import itertools
+
 import numpy as np
+
+LONGEST_GAP = 0.5
+"""Seconds that may be lost and still be interpolated."""
+_LONGEST_STEP = 1.0
+"""Seconds between the frames of the slowest video that counts as motion."""
 
 
 def fill_gaps(values: np.ndarray, fallback: np.ndarray) -> np.ndarray:
@@ -23,6 +30,15 @@ def stretches(flags: np.ndarray) -> list[slice]:
     """Each run of true values."""
     edges = np.flatnonzero(np.diff(flags, prepend=False, append=False))
     return [slice(start, stop) for start, stop in edges.reshape(-1, 2).tolist()]
+
+
+def between_pauses(times: np.ndarray) -> list[slice]:
+    """The runs of frames between the steps in `times` that are over `LONGEST_GAP` longer than the usual step."""
+    steps = np.diff(times)
+    usual = min(np.quantile(steps, 0.5, method="lower"), _LONGEST_STEP) if len(steps) else 0
+    # Times are rounded in files, some to milliseconds.
+    resumed = np.flatnonzero(steps - usual > LONGEST_GAP + 0.002) + 1
+    return [slice(start, stop) for start, stop in itertools.pairwise([0, *resumed.tolist(), len(times)])]
 
 
 def fill_short_gaps(values: np.ndarray, times: np.ndarray, longest: float) -> np.ndarray:

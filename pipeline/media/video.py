@@ -1,111 +1,97 @@
-"""Reading video as upright RGB frames, and writing it."""
+"""Reading video as the RGB frames that a player shows, and writing it.
 
-import threading
+Without `stretched`, non-square pixels stay as they are stored, which is how published data sets are labelled.
+"""
+
+import itertools
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import cached_property
 from pathlib import Path
 
 import av
 import numpy as np
-from av.container import InputContainer
-from av.video.reformatter import VideoReformatter
 
+from pipeline.media.packets import PacketIndex, check_pixel_limit, opened
+from pipeline.media.picture import Picture
 from pipeline.media.prefetch import map_ahead
-from posecore.errors import UserError, reading
+from pipeline.media.timing import frame_times
+from posecore.errors import UserError
 from posecore.files import whole_file
 
-PIXEL_LIMIT = 8192 * 8192
 SUFFIXES = (".mp4", ".mov", ".m4v", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".mts", ".m2ts", ".wmv", ".3gp")
 """What counts as a video in a folder. A file that is named may have any name."""
 _CONVERTING_THREADS = 4
-_this_thread = threading.local()
 
 
 @dataclass(frozen=True)
 class VideoFacts:
-    width: int
-    height: int
+    picture: Picture
     times: np.ndarray
     """Seconds from the first frame, for each frame that decodes. A header's count can be wrong."""
     frame_rate: float
+    """The mean outside pauses."""
 
+    @property
+    def width(self) -> int:
+        return self.picture.size[0]
 
-@contextmanager
-def _opened(path: Path) -> Iterator[tuple[InputContainer, av.VideoStream]]:
-    # Given an open file and no protocols, FFmpeg can neither take the name for a URL nor follow a playlist.
-    with (
-        reading(path, "a video"),
-        path.open("rb") as file,
-        av.open(file, options={"protocol_whitelist": "none"}) as container,
-    ):
-        assert isinstance(container, InputContainer)
-        if not container.streams.video:
-            raise UserError(f"{path} has no video stream. Check that it is the right file.")
-        stream = container.streams.video[0]
-        if stream.width * stream.height > PIXEL_LIMIT:
-            raise UserError(f"{path} is {stream.width}x{stream.height}, past the limit of 8192x8192 pixels.")
-        stream.thread_type = "AUTO"
-        yield container, stream
-
-
-def _packets(path: Path, container: InputContainer, stream: av.VideoStream) -> Iterator[av.Packet]:
-    for packet in container.demux(stream):
-        if packet.is_corrupt:
-            raise UserError(f"{path} is cut or damaged. Copy or export it again.")
-        yield packet
-
-
-def _quarter_turns(frame: av.VideoFrame) -> int:
-    return round(frame.rotation / 90) % 4
-
-
-def _upright_rgb(frame: av.VideoFrame) -> np.ndarray:
-    if not hasattr(_this_thread, "reformatter"):
-        _this_thread.reformatter = VideoReformatter()
-    image = _this_thread.reformatter.reformat(frame, format="rgb24", threads=1).to_ndarray()
-    return np.ascontiguousarray(np.rot90(image, _quarter_turns(frame)))
+    @property
+    def height(self) -> int:
+        return self.picture.size[1]
 
 
 class Playback:
     """One pass through a video, which gives its frames and then its facts."""
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        with _opened(path) as (container, stream):
-            self._nominal_rate = float(stream.guessed_rate or stream.average_rate or 25)
-            self.expected_rate = min(self._nominal_rate, float(stream.average_rate or self._nominal_rate))
-            self.expected_frames = stream.frames or round((container.duration or 0) / av.time_base * self.expected_rate)
-        self._stamps: list[float] = []
+    picture: Picture
+    """Known from the first decoded frame on."""
 
-    def decoded(self) -> Iterator[av.VideoFrame]:
+    def __init__(self, path: Path, stretched: bool = True) -> None:
+        self.path = path
+        with opened(path) as (stream, _):
+            self._nominal_rate = float(stream.guessed_rate or stream.average_rate or 25)
+            self._pixel_shape = stream.sample_aspect_ratio if stretched else None
+        self._stamps: list[float | None] = []
+
+    @cached_property
+    def index(self) -> PacketIndex:
+        return PacketIndex(self.path)
+
+    @property
+    def expected_frames(self) -> int:
+        """Before decoding. A header's duration and mean rate would count the pauses in."""
+        return len(self.index.seconds)
+
+    @property
+    def expected_rate(self) -> float:
+        stamps = np.sort(self.index.seconds)
+        rate = frame_times(stamps, self._nominal_rate)[1] if len(stamps) and np.isfinite(stamps).all() else np.inf
+        return min(rate, self._nominal_rate)
+
+    def decoded(self) -> Generator[av.VideoFrame, None, None]:
         stamps = self._stamps = []
-        with _opened(self.path) as (container, stream):
-            for packet in _packets(self.path, container, stream):
-                for frame in packet.decode():
-                    assert isinstance(frame, av.VideoFrame)
-                    if not stamps:
-                        self._size = (frame.width, frame.height)[:: -1 if _quarter_turns(frame) % 2 else 1]
-                    stamps.append(len(stamps) / self._nominal_rate if frame.pts is None else frame.time)
-                    yield frame
+        with opened(self.path) as (stream, packets):
+            for frame in itertools.chain.from_iterable(map(stream.decode, packets)):
+                if not stamps:
+                    self.picture = Picture.of(frame, self._pixel_shape)
+                    check_pixel_limit(self.path, *self.picture.size)
+                stamps.append(frame.time)
+                yield frame
+        if not stamps:
+            raise UserError(f"{self.path} has no frames. Copy or export it again.")
 
     def frames(self) -> Iterator[np.ndarray]:
         """Yield (height, width, 3) uint8 frames. Converting them takes longer than decoding, so threads share it."""
-        with closing(self.decoded()) as decoded:  # type: ignore[type-var]
-            yield from map_ahead(_upright_rgb, decoded, _CONVERTING_THREADS)
+        with closing(self.decoded()) as decoded:
+            yield from map_ahead(lambda frame: self.picture.rgb(frame), decoded, _CONVERTING_THREADS)
 
     def facts(self) -> VideoFacts:
         """Of the frames that were decoded."""
-        if not self._stamps:
-            raise UserError(f"{self.path} has no frames. Copy or export it again.")
-        times, (width, height) = np.sort(self._stamps) - min(self._stamps), self._size
-        steady = np.arange(len(times)) / self._nominal_rate
-        # Containers round their time stamps, some to milliseconds.
-        if np.abs(times - steady).max() < 0.0011:
-            return VideoFacts(width, height, steady, self._nominal_rate)
-        return VideoFacts(width, height, times, float((len(times) - 1) / max(times[-1], 1e-3)))
+        return VideoFacts(self.picture, *frame_times(np.array(self._stamps, np.float64), self._nominal_rate))
 
 
 def probe(path: Path) -> VideoFacts:
@@ -114,31 +100,44 @@ def probe(path: Path) -> VideoFacts:
     return playback.facts()
 
 
-def survey(path: Path) -> tuple[int, int, int]:
-    """The stored width and height, and the number of frames, counted without decoding them."""
-    with _opened(path) as (container, stream):
-        packets = _packets(path, container, stream)
-        return stream.width, stream.height, sum(packet.size > 0 and not packet.is_discard for packet in packets)
+def survey(path: Path, stretched: bool = True) -> tuple[int, int, int]:
+    """The width, height and number of the frames of `read_frames`. Few are decoded, if the packets can be counted."""
+    playback = Playback(path, stretched)
+    with closing(playback.decoded()) as decoded:
+        next(decoded)
+        frames = playback.expected_frames if playback.index.is_one_per_frame() else 1 + sum(1 for _ in decoded)
+    return *playback.picture.size, frames
 
 
-def read_frames(path: Path) -> Iterator[np.ndarray]:
+def read_frames(path: Path, stretched: bool = True) -> Iterator[np.ndarray]:
     """Yield (height, width, 3) uint8 frames, with only a few in memory at a time."""
-    yield from Playback(path).frames()
+    yield from Playback(path, stretched).frames()
 
 
-def read_frames_at(path: Path, indices: Iterable[int]) -> Iterator[np.ndarray]:
-    """Yield these frames of `read_frames`, decoding only from the key frame before each."""
-    with _opened(path) as (container, stream):
-        stamps = sorted(each.pts for each in container.demux(stream) if each.pts is not None and not each.is_discard)
-        for index in indices:
-            container.seek(stamps[index], stream=stream)
-            frame = next(each for each in container.decode(stream) if (each.pts or 0) >= stamps[index])
-            yield _upright_rgb(frame)
+def read_frames_at(path: Path, indices: Iterable[int], stretched: bool = True) -> Iterator[np.ndarray]:
+    """Yield a few frames of `read_frames`. Those that their time stamps do not identify are found by counting."""
+    playback, wanted = Playback(path, stretched), list(indices)
+    found = playback.index.frames_at(wanted)
+    with closing(playback.decoded()) as decoded:
+        missing = set(wanted) - found.keys()
+        for index, frame in enumerate(decoded):  # The first is needed in any case, for the picture.
+            if index in missing:
+                found[index] = frame
+                missing.remove(index)
+            if not missing:
+                break
+    if missing:
+        raise UserError(f"{path} has no frame {min(missing)}. If it is cut or damaged, copy or export it again.")
+    for index in wanted:
+        yield playback.picture.rgb(found[index])
 
 
 @contextmanager
-def video_writer(path: Path, frame_rate: float, comment: str = "") -> Iterator[Callable[[np.ndarray], None]]:
-    """Yield a function that appends an RGB frame to an H.264 MP4."""
+def video_writer(
+    path: Path, frame_rate: float, comment: str = "", ticks: Iterable[int] | None = None
+) -> Iterator[Callable[[np.ndarray], None]]:
+    """Yield a function that appends an RGB frame to an H.264 MP4. `ticks` are their times in 1 / `frame_rate` s."""
+    clock = itertools.count() if ticks is None else iter(ticks)
     with whole_file(path) as scratch, scratch.open("wb") as file, av.open(file, "w", format="mp4") as container:
         container.metadata["comment"] = comment
         stream = container.add_stream(
@@ -152,6 +151,7 @@ def video_writer(path: Path, frame_rate: float, comment: str = "") -> Iterator[C
             if not stream.codec_context.is_open:
                 stream.width, stream.height, stream.pix_fmt = width, height, "yuv420p"
             frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(image[:height, :width]), format="rgb24")
+            frame.pts = next(clock)
             container.mux(stream.encode(frame))
 
         yield append
