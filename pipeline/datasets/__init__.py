@@ -99,6 +99,8 @@ class Draft:
         times: np.ndarray | None = None,
         scored_every: int = 1,
         displaced: bool = False,
+        stretch: tuple[float, float] = (1, 1),
+        mirrored: bool = False,
     ) -> None:
         """Add world `joints` (frames, 17, 3), in metres, as each of `cameras` sees them.
 
@@ -119,6 +121,8 @@ class Draft:
                 times=None if times is None else self._kept(times, np.float64),
                 scored_every=scored_every,
                 displaced=displaced,
+                stretch=stretch,
+                mirrored=mirrored,
             )
             self.sequences.append(sequence)
             if file:

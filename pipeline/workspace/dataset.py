@@ -40,6 +40,10 @@ class Sequence(Record):
     """The protocol scores frame 0 and every so many from there."""
     displaced: bool = False
     """The ground truth is right in shape, but does not lie on the person in the video."""
+    stretch: tuple[float, float] = (1, 1)
+    """The factors from the video's stored pixels to the square ones of `camera`, in which all keypoints are kept."""
+    mirrored: bool = False
+    """The video's display matrix mirrors it. Keypoints from a release that ignored this have another key."""
 
     @property
     def name(self) -> str:
@@ -49,7 +53,12 @@ class Sequence(Record):
     def key(self) -> str:
         """Names this sequence's keypoints. Split and action are left out, so changing them keeps the work."""
         video = self.video and self.video.sha256
-        return digest(self.name, self.camera.model_dump(), self.frame_rate, self.motion, video)
+        rare = self.model_dump(include={"stretch", "mirrored"}, exclude_defaults=True)
+        return digest(self.name, self.camera.model_dump(), self.frame_rate, self.motion, video, *rare.items())
+
+    @property
+    def is_stretched(self) -> bool:
+        return self.stretch != (1, 1)
 
     @property
     def fingerprint_parts(self) -> tuple[object, ...]:
