@@ -2,11 +2,12 @@
 
 import itertools
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 
 import numpy as np
 
 from pipeline.media import video
-from pipeline.media.images import read_images
+from pipeline.media.images import read_image, read_images
 from pipeline.workspace.dataset import Sequence
 from posecore.errors import UserError, listing
 
@@ -18,13 +19,26 @@ def require_videos(sequences: Iterable[Sequence]) -> None:
         )
 
 
-def sequence_frames(sequence: Sequence) -> Iterator[np.ndarray]:
-    """Exactly the sequence's frames: surplus video is cut from the end, and a shortfall is an error."""
+def _unchanged_path(sequence: Sequence) -> Path:
     assert sequence.video is not None
-    path, frames = sequence.video.path, 0
+    path = sequence.video.path
     if sequence.video.has_changed():
         raise UserError(f"{path} was cut or changed after `prepare`. Restore it, or run `liftbench prepare` again.")
-    images = read_images(path) if path.is_dir() else video.read_frames(path)
+    return path
+
+
+def sequence_frames_at(sequence: Sequence, indices: Iterable[int]) -> Iterator[np.ndarray]:
+    """A few of `sequence_frames`."""
+    path = _unchanged_path(sequence)
+    if path.is_dir():
+        return (read_image(path, index) for index in indices)
+    return video.read_frames_at(path, indices, sequence.is_stretched)
+
+
+def sequence_frames(sequence: Sequence) -> Iterator[np.ndarray]:
+    """Exactly the sequence's frames: surplus video is cut from the end, and a shortfall is an error."""
+    path, frames = _unchanged_path(sequence), 0
+    images = read_images(path) if path.is_dir() else video.read_frames(path, sequence.is_stretched)
     for image in itertools.islice(images, sequence.frames):
         frames += 1
         yield image

@@ -1,6 +1,6 @@
 """Calibrated cameras: world to camera to pixels, and pixels to the lifters' screen units."""
 
-from typing import Literal
+from typing import Literal, Self
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, FiniteFloat, PositiveInt
@@ -24,6 +24,13 @@ class Camera(BaseModel):
     lens: Literal["opencv", "fisheye", "h36m"] = "opencv"
     distortion: tuple[FiniteFloat, ...] = ()
     """opencv: k1, k2, p1, p2, k3, k4, k5, k6. fisheye: k1 to k4. h36m: k1, k2, k3, px, py. Absent terms are 0."""
+
+    def stretched(self, across: float, down: float) -> Self:
+        """The same camera, for its pictures enlarged by these factors."""
+        (fx, fy), (cx, cy) = self.focal_length, self.center
+        size = {"width": round(self.width * across), "height": round(self.height * down)}
+        lens = {"focal_length": (fx * across, fy * down), "center": (cx * across, cy * down)}
+        return self.model_copy(update=size | lens)
 
     def world_to_camera(self, points: np.ndarray) -> np.ndarray:
         """(..., 3) -> (..., 3)."""
@@ -49,6 +56,12 @@ class Camera(BaseModel):
 
     def screen_to_pixels(self, screen: np.ndarray) -> np.ndarray:
         return (screen + np.array([1, self.height / self.width], screen.dtype)) * (self.width / 2)
+
+
+def has_stored_shape(size: tuple[int, int], shown: tuple[int, int], stretch: Pair) -> bool:
+    """Whether a picture of `size` is shaped more like a video's stored frames than like those shown after `stretch`."""
+    widening = shown[0] * size[1] / (shown[1] * size[0]) if min(size) > 0 else 1
+    return abs(np.log(widening * stretch[1] / stretch[0])) < abs(np.log(widening))
 
 
 def _opencv(x: np.ndarray, y: np.ndarray, *terms: float) -> tuple[np.ndarray, np.ndarray]:

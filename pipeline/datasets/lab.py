@@ -11,7 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, field_validator
 from pipeline.console import progress_bar
 from pipeline.datasets import Draft, Task
 from pipeline.datasets.projection import axes_matrix, check_projection
-from pipeline.datasets.videos import check_size
+from pipeline.datasets.videos import shown_camera
 from pipeline.formats.c3d import read_c3d
 from pipeline.formats.calibration import TOML_LIMIT, read_calibration, read_toml
 from pipeline.formats.markers import JOINT_NAMES, METRES_PER_UNIT, Markers, h36m_joints, is_human_thigh, thigh_length
@@ -20,7 +20,7 @@ from pipeline.media import video
 from pipeline.workspace.dataset import Split, has_ground_truth
 from posecore.cameras import Camera
 from posecore.errors import UserError, listing, reading, unknown_name
-from posecore.series import sample
+from posecore.series import between_pauses, sample
 from posecore.skeletons import H36M
 
 Axis = Literal["x", "y", "z", "-x", "-y", "-z"]
@@ -136,9 +136,15 @@ def _add_take(
     for camera_name, relative in take.videos.items():
         if camera_name not in cameras:
             raise UserError(f"{path}: {unknown_name('camera', camera_name, cameras)}")
-        camera, file = cameras[camera_name], path.parent / relative
-        facts = video.probe(file)
-        check_size(file, facts.width, facts.height, camera)
+        facts = video.probe(file := path.parent / relative)
+        camera = shown_camera(file, facts.picture, cameras[camera_name])
+        if facts.picture.mirrored:
+            draft.notices.append(f"{file} is mirrored by its tag, so {camera_name} must be calibrated as it is played.")
+        if len(between_pauses(facts.times)) > 1:
+            draft.notices.append(
+                f"The time stamps of {file} pause for up to {np.diff(facts.times).max():,.1f} s. "
+                "The frames before and after are lifted apart."
+            )
         seen = _at_video_times(draft, markers, joints, file, facts, take.offset or 0)
         is_steady = np.allclose(facts.times * facts.frame_rate, np.arange(len(facts.times)), rtol=0, atol=0.25)
         times = None if is_steady else facts.times[: len(seen)]
@@ -153,6 +159,8 @@ def _add_take(
             [camera],
             file,
             times=times,
+            stretch=facts.picture.stretch,
+            mirrored=facts.picture.mirrored,
         )
     check_projection(markers.path, views, take.axes, take.upright)
 

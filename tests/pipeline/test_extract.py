@@ -57,7 +57,7 @@ def corner(tmp_path, monkeypatch):
 def decoded(monkeypatch):
     """The videos that were decoded for their pictures."""
     names, read = [], video.read_frames
-    monkeypatch.setattr(video, "read_frames", lambda path: names.append(path.name) or read(path))
+    monkeypatch.setattr(video, "read_frames", lambda path, *rest: names.append(path.name) or read(path, *rest))
     return names
 
 
