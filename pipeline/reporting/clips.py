@@ -2,7 +2,6 @@
 
 import itertools
 from collections import defaultdict
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -135,9 +134,12 @@ class ClipCutter:
     def _take(self, moments: list[_Moment]) -> None:
         import cv2
 
+        from pipeline.footage import sequence_frames_at
+
         sequence = moments[0].sequence
         pixels = self._work.dataset.pixels(sequence)
-        for moment, image in zip(moments, _frames(sequence, [each.frame for each in moments]), strict=False):
+        images = sequence_frames_at(sequence, [each.frame for each in moments])
+        for moment, image in zip(moments, images, strict=True):
             centre, side = _centre(pixels[moment.frame]), _side(pixels[moment.frame])
             if np.isfinite(centre).all():
                 # A view that is far larger than the picture is sampled more coarsely, not built whole.
@@ -148,17 +150,6 @@ class ClipCutter:
                 _, encoded = cv2.imencode(".jpg", small[..., ::-1], [cv2.IMWRITE_JPEG_QUALITY, 70])
                 with whole_file(self._still_file(moment)) as scratch:
                     scratch.write_bytes(encoded.tobytes())
-
-
-def _frames(sequence: Sequence, numbers: list[int]) -> Iterator[np.ndarray]:
-    from pipeline.footage import sequence_frames
-    from pipeline.media.video import read_frames_at
-
-    assert sequence.video is not None
-    if sequence.video.path.is_file() and not sequence.video.has_changed():
-        return read_frames_at(sequence.video.path, numbers)
-    # This reads a folder of images, and explains a video that is gone or has changed.
-    return (image for number, image in enumerate(sequence_frames(sequence)) if number in numbers)
 
 
 def _centre(pixels: np.ndarray) -> np.ndarray:
