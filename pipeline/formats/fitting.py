@@ -10,6 +10,7 @@ from pipeline.formats.clips import Clip
 from pipeline.formats.sources import marked_missing
 from pipeline.workspace.dataset import Dataset, Sequence
 from posecore import boxes
+from posecore.cameras import has_stored_shape
 from posecore.errors import UserError
 from posecore.series import fill_gaps
 from posecore.skeletons import H36M, LIMB_JOINTS, SKELETONS, Skeleton
@@ -40,6 +41,24 @@ def in_pixels_of(clip: Clip, sequence: Sequence) -> Clip:
         )
     scale = np.append(size / clip.size, 1)[: clip.points.shape[2]].astype(np.float32)
     return replace(clip, points=marked_missing(clip.points) * scale, size=None)
+
+
+def in_square_pixels(clip: Clip, skeleton: Skeleton, dataset: Dataset, sequence: Sequence) -> Clip:
+    """Stretch keypoints that are in a video's non-square pixels: by the file's size, or else by the ground truth."""
+    if not sequence.is_stretched or not len(clip.points):
+        return clip
+    across, down = sequence.stretch
+    points = marked_missing(clip.points) * np.array([across, down, 1], np.float32)[: clip.points.shape[2]]
+    if clip.size:
+        is_stored = has_stored_shape(clip.size, (sequence.camera.width, sequence.camera.height), sequence.stretch)
+        size = round(clip.size[0] * across), round(clip.size[1] * down)
+        return replace(clip, points=points, size=size) if is_stored else clip
+
+    def error(reading: Clip) -> float:
+        found = subject_keypoints(reading, first_number(clip, None), skeleton, dataset, sequence)
+        return _limb_error(found, dataset.pixels(sequence)[:, _LIMBS], skeleton)
+
+    return min(replace(clip, points=points), clip, key=error)
 
 
 def subject_keypoints(clip: Clip, first: int, skeleton: Skeleton, dataset: Dataset, sequence: Sequence) -> np.ndarray:

@@ -13,6 +13,7 @@ from pipeline.formats.fitting import (
     Sample,
     first_number,
     in_pixels_of,
+    in_square_pixels,
     is_elsewhere,
     subject_keypoints,
     swapped_order,
@@ -49,7 +50,10 @@ def import_keypoints(
     workspace.check_name(name, "imported")
     clips = _read(path, file_format, dataset, skeleton_name)
     skeleton = choose_skeleton(path, clips, skeleton_name)
-    clips = [_checked(clip, each, first_frame) for clip, each in zip(clips, dataset.sequences, strict=True)]
+    clips = [
+        _checked(in_square_pixels(clip, skeleton, dataset, each), each, first_frame)
+        for clip, each in zip(clips, dataset.sequences, strict=True)
+    ]
     sample = Sample(path, dataset, clips)
     first = sample.first_frame(skeleton)
     sample.check_layout(skeleton, first, swap)
