@@ -16,6 +16,7 @@ from estimators.tracking import follow_subject
 from pipeline.console import progress_bar
 from pipeline.extraction import Batch, batches_of
 from pipeline.formats.sources import read_clip
+from pipeline.media.picture import Picture
 from pipeline.media.prefetch import map_ahead
 from pipeline.media.video import Playback, probe
 from pipeline.prediction.choice import Choice
@@ -132,8 +133,7 @@ def read_track(choice: Choice, options: PredictOptions, video: Path | None, clip
             raise UserError(
                 f"{path} has {frames} frames, but {video} has {len(times)}. Check that they belong together."
             )
-        if people.size:
-            everyone[..., :2] *= _enlargement(path, people.size, video, size)
+        everyone[..., :2] *= _enlargement(path, people.size or facts.picture.stored_size, video, facts.picture)
     else:
         assert frame_rate is not None
         times = np.arange(frames) / frame_rate
@@ -149,11 +149,13 @@ def read_track(choice: Choice, options: PredictOptions, video: Path | None, clip
     return Track(keypoints, boxes, times, frame_rate, count, origin, choice.lifter(people.skeleton))
 
 
-def _enlargement(path: Path, stated: tuple[int, int], video: Path, size: tuple[int, int]) -> np.ndarray:
-    across, down = factors = np.divide(size, stated)
-    if abs(across / down - 1) > 0.02:
+def _enlargement(path: Path, stated: tuple[int, int], video: Path, picture: Picture) -> np.ndarray:
+    """From a picture that is shaped like the video's, as stored or as shown, to the shown one."""
+    size = picture.size
+    across, down = np.divide([size, picture.stored_size], stated).T
+    if not (np.abs(across / down - 1) <= 0.02).any():
         raise UserError(
             f"{path} is for a picture of {stated[0]}x{stated[1]}, but {video} is {size[0]}x{size[1]}. "
             "Check that they belong together, and that the video was not rotated."
         )
-    return factors
+    return np.divide(size, stated)

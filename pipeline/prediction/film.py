@@ -11,9 +11,12 @@ from pipeline.media.overlay import draw_skeleton, overlaid
 from pipeline.media.video import read_frames, video_writer
 from pipeline.prediction.poses import Poses
 from posecore.errors import UserError
+from posecore.series import between_pauses
 
 _HEIGHT, _WIDEST_VIDEO, _PANEL_WIDTH = 720, 1280, 560
 _PIXELS_A_METRE = 230
+_LONGEST_PAUSE = 600
+"""Seconds. MP4 has 32 bits for a frame's duration; the caption keeps the true time."""
 _VIEW = Rotation.from_euler("yx", [50, 15], degrees=True).as_matrix()
 """From 50 degrees to the right of the camera and a little above, where depth shows."""
 _BACKGROUND, _GRID, _TEXT = (24, 26, 32), (62, 66, 78), (200, 204, 212)
@@ -26,7 +29,7 @@ def write_mp4(result: Poses, path: Path) -> None:
         f"Joints: {', '.join(result.joints)}. {result.method}"
     )
     empty, frames = _empty_panel(result), 0
-    with video_writer(path, result.frame_rate, comment) as append, progress_bar() as progress:
+    with video_writer(path, result.frame_rate, comment, _ticks(result)) as append, progress_bar() as progress:
         images = progress.track(read_frames(result.video), len(result.times), description=f"Drawing {path.name}")
         for frame, image in zip(range(len(result.times)), images, strict=False):
             scale = min(_HEIGHT / image.shape[0], _WIDEST_VIDEO / image.shape[1])
@@ -37,6 +40,15 @@ def write_mp4(result: Poses, path: Path) -> None:
             frames += 1
         if frames < len(result.times):
             raise UserError(f"{result.video} has changed since its poses were found. Run `predict` again.")
+
+
+def _ticks(result: Poses) -> list[int]:
+    """Frames follow at the mean rate, and a pause stays a pause."""
+    steps = np.ones(len(result.times), int)
+    for part in between_pauses(result.times)[1:]:
+        pause = result.times[part.start] - result.times[part.start - 1]
+        steps[part.start] = max(1, round(min(pause, _LONGEST_PAUSE) * result.frame_rate))
+    return (steps.cumsum() - 1).tolist()
 
 
 def _seen(points: np.ndarray) -> np.ndarray:

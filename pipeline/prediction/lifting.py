@@ -8,11 +8,9 @@ from lifters.network import Lifter
 from lifters.prediction import predict
 from pipeline.prediction.framing import Framing, body_size, framed
 from posecore.errors import UserError
-from posecore.series import fill_gaps, fill_short_gaps, retime, stretches
+from posecore.series import LONGEST_GAP, between_pauses, fill_gaps, fill_short_gaps, retime, stretches
 from posecore.skeletons import H36M, H36M_PARENTS
 
-LONGEST_GAP = 0.5
-"""Seconds."""
 _HIPS, _SHOULDERS = (H36M.indices([f"left_{part}", f"right_{part}"]) for part in ("hip", "shoulder"))
 _PELVIS, _SPINE, _THORAX = _TRUNK = H36M.indices(["pelvis", "spine", "thorax"])
 _ADULT_BODY_SIZE = 3.25
@@ -28,6 +26,9 @@ class ReadyLifter:
 
     def __call__(self, keypoints: np.ndarray, times: np.ndarray) -> np.ndarray:
         """Lift (frames, 17, channels) in pixels. What is missing for longer than `LONGEST_GAP` stays NaN."""
+        return np.concatenate([self._lift_unpaused(keypoints[part], times[part]) for part in between_pauses(times)])
+
+    def _lift_unpaused(self, keypoints: np.ndarray, times: np.ndarray) -> np.ndarray:
         pixels = fill_short_gaps(members_of(keypoints), times, LONGEST_GAP)
         seen = ~np.isnan(pixels).any(axis=(2, 3))
         scores = np.nan_to_num(keypoints[..., 2:]) if keypoints.shape[-1] == 3 else np.ones_like(keypoints[..., :1])

@@ -1,6 +1,7 @@
 """Poses as TRC and C3D, with the upright axes and the steady frame rate that motion-capture programs expect."""
 
 import errno
+import math
 import shutil
 import tempfile
 from pathlib import Path
@@ -11,22 +12,38 @@ from pipeline.prediction.poses import Poses
 from pipeline.prediction.tables import write_rows
 from posecore.errors import UserError
 from posecore.files import whole_file
-from posecore.series import retime
+from posecore.series import between_pauses, retime
 
 # Those programs take a marker at exactly 0, 0, 0 for a hidden one.
 _ORIGIN = "1 m below the pelvis"
 _C3D_FRAME_LIMIT = 65534
 """The count has 16 bits, and readers take its highest value for "unknown"."""
+_EMPTY_ROW_LIMIT = 250_000
+_ROUNDING = 0.25
+"""The share of a step by which a row may miss the first or last frame between pauses."""
+
+
+def _row_count(result: Poses) -> int:
+    return int(result.times[-1] * result.frame_rate + _ROUNDING) + 1
 
 
 def _right_up_away(result: Poses) -> np.ndarray:
-    """(3, frames, 17) in metres from the origin, at evenly spaced times."""
-    steady = np.arange(len(result.times)) / result.frame_rate
-    right, down, away = np.moveaxis(retime(result.poses, result.times, steady), -1, 0)
+    """(3, frames, 17) in metres from the origin, at evenly spaced times; NaN in a pause."""
+    poses = np.full((_row_count(result), *result.poses.shape[1:]), np.nan, result.poses.dtype)
+    for part in between_pauses(result.times):
+        places = result.times[part] * result.frame_rate
+        rows = np.arange(math.ceil(places[0] - _ROUNDING), int(places[-1] + _ROUNDING) + 1)
+        poses[rows] = retime(result.poses[part], places, rows)
+    right, down, away = np.moveaxis(poses, -1, 0)
     return np.stack([right, 1 - down, away])
 
 
 def write_trc(result: Poses, path: Path) -> None:
+    if _row_count(result) - len(result.times) > _EMPTY_ROW_LIMIT:
+        raise UserError(
+            f"{path}: the video's time stamps pause for up to {np.diff(result.times).max():,.0f} s, which would take "
+            f"over {_EMPTY_ROW_LIMIT:,} empty rows. Write CSV or NPZ, or cut the video at the pause."
+        )
     right, up, away = _right_up_away(result)
     frames, rate = len(right), f"{result.frame_rate:.9g}"
     settings = {"DataRate": rate, "CameraRate": rate, "NumFrames": frames, "NumMarkers": len(result.joints)}
@@ -46,8 +63,11 @@ def write_trc(result: Poses, path: Path) -> None:
 def write_c3d(result: Poses, path: Path) -> None:
     import ezc3d  # Slow to import.
 
-    if len(result.times) > _C3D_FRAME_LIMIT:
-        raise UserError(f"{path}: C3D counts only up to {_C3D_FRAME_LIMIT:,} frames. Write TRC, or cut the video.")
+    if (rows := _row_count(result)) > _C3D_FRAME_LIMIT:
+        raise UserError(
+            f"{path}: C3D counts only up to {_C3D_FRAME_LIMIT:,} frames, and the video lasts for {rows:,}, with any "
+            "pause in its time stamps. Write CSV or NPZ, or cut the video."
+        )
     right, up, away = 1000 * _right_up_away(result).mT
     file = ezc3d.c3d()
     file["data"]["points"] = np.stack([right, away, up]).astype(np.float64)

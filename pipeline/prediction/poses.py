@@ -35,7 +35,7 @@ class Poses:
     times: np.ndarray
     """(frames,) seconds from the first frame."""
     frame_rate: float
-    """The mean, where it varies."""
+    """The mean outside pauses, where it varies."""
     found: np.ndarray
     """(frames,) whether the person was seen. The poses of the other frames are interpolated, or NaN."""
     keypoints: np.ndarray
