@@ -1,53 +1,65 @@
 """An input's keypoints as a lifter reads them."""
 
 from collections import Counter
+from collections.abc import Iterator
 
 import numpy as np
 import torch
 
 from lifters.network import Lifter
+from lifters.prediction import predict
 from lifters.windows import TrainingSet
 from pipeline.workspace.dataset import Dataset, Sequence
 from pipeline.workspace.inputs import Input
-from posecore.series import resample, retime, sample
+from posecore.series import between_pauses, resample, retime, sample
 
 
 def lifter_keypoints(input_: Input, sequence: Sequence, channels: int) -> np.ndarray:
     """(frames, 17, channels) without gaps, in screen units. With 3 channels, a gap's score is 0."""
-    keypoints = input_.h36m(sequence)
-    pixels = input_.dataset.filled(keypoints[..., : 2 * input_.members], sequence)
+    dataset, keypoints = input_.dataset, input_.h36m(sequence)
+    known = keypoints[..., : 2 * input_.members]
+    pixels = np.concatenate([dataset.filled(known[part], sequence) for part in unpaused(dataset, sequence)])
     parts = [sequence.camera.pixels_to_screen(member) for member in np.split(pixels, input_.members, axis=-1)]
     if channels == 3:
         parts.append(np.nan_to_num(keypoints[..., 2:]) if input_.has_scores else np.ones_like(pixels[..., :1]))
     return np.concatenate(parts, axis=-1)
 
 
-def evenly_spaced(values: np.ndarray, dataset: Dataset, sequence: Sequence) -> np.ndarray:
-    """A sequence's values at its mean frame rate, which is what a lifter assumes. Most have that already."""
+def unpaused(dataset: Dataset, sequence: Sequence) -> list[slice]:
+    """The runs of frames between the pauses in a video's time stamps. A lifter reads each alone. Most have one."""
+    return between_pauses(dataset.times(sequence)) if sequence.times else [slice(0, sequence.frames)]
+
+
+def _evenly_spaced(values: np.ndarray, dataset: Dataset, sequence: Sequence, part: slice) -> np.ndarray:
+    """That part of a sequence's values at its mean frame rate, as a lifter assumes. Most have that already."""
     if sequence.times is None:
         return values
-    times = dataset.times(sequence)
-    steps = np.arange(np.ceil(times[-1] * sequence.frame_rate - 1e-6) + 1) / sequence.frame_rate
-    return retime(values, times, steps)
+    times = dataset.times(sequence)[part]
+    steps = np.arange(np.ceil((times[-1] - times[0]) * sequence.frame_rate - 1e-6) + 1) / sequence.frame_rate
+    return retime(values[part], times - times[0], steps)
 
 
-def at_own_times(values: np.ndarray, dataset: Dataset, sequence: Sequence) -> np.ndarray:
-    """The way back from `evenly_spaced`."""
-    return values if sequence.times is None else sample(values, dataset.times(sequence) * sequence.frame_rate)
+def lifted(lifter: Lifter, input_: Input, sequence: Sequence) -> np.ndarray:
+    """The lifter's output for each frame of the sequence."""
+    dataset, rate, poses = input_.dataset, sequence.frame_rate, []
+    keypoints, times = lifter_keypoints(input_, sequence, lifter.channels), dataset.times(sequence)
+    for part in unpaused(dataset, sequence):
+        even = predict(lifter, _evenly_spaced(keypoints, dataset, sequence, part), rate)
+        poses.append(sample(even, (times[part] - times[part.start]) * rate) if sequence.times else even)
+    return np.concatenate(poses)
 
 
 def training_set(input_: Input, lifter: Lifter, device: torch.device) -> TrainingSet:
     """The training split, and nothing else, at the lifter's frame rate."""
     dataset, rate = input_.dataset, lifter.conventions.frame_rate
 
-    def at_rate(values: np.ndarray, sequence: Sequence) -> np.ndarray:
-        return resample(evenly_spaced(values, dataset, sequence), sequence.frame_rate, rate)
+    def pairs(sequence: Sequence) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        both = lifter_keypoints(input_, sequence, lifter.channels), dataset.poses(sequence)
+        for part in unpaused(dataset, sequence):
+            keypoints, poses = (_evenly_spaced(values, dataset, sequence, part) for values in both)
+            yield resample(keypoints, sequence.frame_rate, rate), resample(poses, sequence.frame_rate, rate)
 
-    sequences = (
-        (at_rate(lifter_keypoints(input_, each, lifter.channels), each), at_rate(dataset.poses(each), each))
-        for each in dataset.split("train")
-    )
-    return TrainingSet(sequences, lifter, device)
+    return TrainingSet((pair for each in dataset.split("train") for pair in pairs(each)), lifter, device)
 
 
 def usual_frame_rate(dataset: Dataset) -> float:

@@ -6,9 +6,8 @@ import numpy as np
 import torch
 
 from lifters.network import Lifter
-from lifters.prediction import predict
 from pipeline.datasets.protocols import pck_joints
-from pipeline.lifting.data import at_own_times, evenly_spaced, lifter_keypoints
+from pipeline.lifting.data import lifted, unpaused
 from pipeline.workspace.dataset import Sequence, has_ground_truth
 from pipeline.workspace.inputs import Input, share_found
 from posecore import metrics
@@ -26,8 +25,7 @@ def score(lifter: Lifter, input_: Input, advance: Callable[[int], None]) -> tupl
     """Return poses (frames, 17, 3) and errors (frames, FRAME_METRICS), for the test sequences in order."""
     dataset, poses, errors = input_.dataset, [], []
     for sequence in dataset.split("test"):
-        keypoints = evenly_spaced(lifter_keypoints(input_, sequence, lifter.channels), dataset, sequence)
-        predicted = at_own_times(predict(lifter, keypoints, sequence.frame_rate), dataset, sequence)
+        predicted = lifted(lifter, input_, sequence)
         if not np.isfinite(predicted).all():
             raise UserError(f"{lifter.name} gives NaN on {sequence.name} of '{input_.name}'. Check its weights.")
         if lifter.conventions.output == "screen":
@@ -54,6 +52,7 @@ def _frame_errors(predicted: np.ndarray, input_: Input, sequence: Sequence) -> n
     columns = {name: 1000 * getattr(metrics, name)(*pair).numpy() for name in ("mpjpe", "p_mpjpe", "n_mpjpe")}
     # A velocity belongs to the later of its two frames, and needs both.
     columns["mpjve"] = np.append(np.nan, np.where(known[:-1], 1000 * metrics.mpjve(*pair).numpy(), np.nan))
+    columns["mpjve"][[part.start for part in unpaused(dataset, sequence)]] = np.nan
     counted = [poses[:, pck_joints(dataset)] for poses in pair]
     columns |= {name: getattr(metrics, name)(*counted).numpy() for name in ("pck", "auc")}
     columns["coverage"] = 100 * share_found(input_.h36m(sequence))

@@ -11,7 +11,6 @@ import pytest
 
 from pipeline.datasets.protocols import protocol_table
 from pipeline.footage import sequence_frames
-from pipeline.lifting import scoring
 from pipeline.workspace import Workspace
 from posecore import UserError
 from tests import synthetic, trees
@@ -63,7 +62,7 @@ def test_the_scores_are_the_official_ones(cli, original, monkeypatch):
         errors.append(np.linalg.norm(noise[valid], axis=-1))
         order = [trees.MPI_17.index(joint) for joint in trees.H36M.joints]
         answers.append((truth - truth[:, 14:15] + noise)[:, order] / 1000)
-    monkeypatch.setattr(scoring, "predict", lambda _, keypoints, rate: answers[len(keypoints) - 7])
+    monkeypatch.setattr("pipeline.lifting.data.predict", lambda _, keypoints, rate: answers[len(keypoints) - 7])
     cli("lift", *QUICK)
 
     def pck(errors, threshold=150):
