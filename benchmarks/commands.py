@@ -11,7 +11,7 @@ import io
 import tempfile
 from pathlib import Path
 
-import pipeline.stages.demo  # noqa: F401  The imports are the shell's cost.
+import pipeline.commands.demo  # noqa: F401  The imports are the shell's cost.
 from benchmarks.merges import command
 from benchmarks.timing import seconds
 from pipeline.api import Study

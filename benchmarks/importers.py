@@ -21,8 +21,8 @@ import pandas as pd
 
 from pipeline.formats import isolation
 from pipeline.formats.sources import find_format, open_clips
-from pipeline.stages.exporting import export
-from pipeline.stages.importing import import_keypoints
+from pipeline.commands.exporting import export
+from pipeline.commands.importing import import_keypoints
 from pipeline.workspace import Workspace
 from pipeline.workspace.dataset import DatasetRecord, Sequence
 from posecore.skeletons import COCO

@@ -13,11 +13,11 @@ from collections import defaultdict
 
 from pipeline.datasets import Request
 from pipeline.lifting.plan import LiftOptions
-from pipeline.stages.demo import ESTIMATORS
-from pipeline.stages.extract import ExtractOptions, extract
-from pipeline.stages.lift import lift
-from pipeline.stages.merging import merge
-from pipeline.stages.prepare import prepare
+from pipeline.commands.demo import ESTIMATORS
+from pipeline.commands.extract import ExtractOptions, extract
+from pipeline.commands.lift import lift
+from pipeline.commands.merging import merge
+from pipeline.commands.prepare import prepare
 from pipeline.workspace import Workspace
 
 PAPERS_MERGES = ["wta", "average", "weighted", "concatenate"]

@@ -21,8 +21,8 @@ import lifters
 from benchmarks.quick import mpjpe
 from pipeline.lifting.data import training_set
 from pipeline.lifting.scoring import score
-from pipeline.stages.demo import ESTIMATORS
-from pipeline.stages.extract import ExtractOptions, extract
+from pipeline.commands.demo import ESTIMATORS
+from pipeline.commands.extract import ExtractOptions, extract
 from pipeline.workspace import Workspace
 from posecore.acceleration import PRECISION_VARIABLE
 from posecore.training import train

@@ -23,9 +23,9 @@ from benchmarks.timing import seconds
 from pipeline.lifting.data import training_set
 from pipeline.lifting.plan import LiftOptions
 from pipeline.lifting.scoring import score as measure
-from pipeline.stages.importing import import_keypoints
-from pipeline.stages.lift import lift
-from pipeline.stages.merging import merge
+from pipeline.commands.importing import import_keypoints
+from pipeline.commands.lift import lift
+from pipeline.commands.merging import merge
 from pipeline.workspace import Workspace
 from posecore import acceleration
 from posecore.devices import choose_device

@@ -19,6 +19,8 @@ class Lifted:
     """NaN where there is no label."""
     found: np.ndarray
     """(frames, 17): whether the input had the joint."""
+    starts: list[int]
+    """The first frame, and each one after a pause in the video."""
 
     @cached_property
     def tensors(self) -> tuple[Tensor, Tensor]:
@@ -47,6 +49,7 @@ def mpjve(lifted: Lifted) -> np.ndarray:
     errors = np.full(lifted.found.shape, np.nan, np.float32)
     errors[1:] = _millimetres(*(each.diff(dim=0) for each in lifted.tensors))
     errors[1:][np.isnan(lifted.truth[:-1]).any(axis=(1, 2))] = np.nan
+    errors[lifted.starts] = np.nan
     return errors
 
 

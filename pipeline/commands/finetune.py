@@ -92,7 +92,7 @@ class Finetune(OnVideo, Trains, Writes):
         if self.out:
             check_outputs([self.out], self.overwrite, workspace.folder, self.files)
         from pipeline.extraction.finetuning import fine_tune
-        from pipeline.footage import require_videos
+        from pipeline.datasets.footage import require_videos
         from pipeline.jobs.placement import Placement
 
         require_videos(dataset.sequences)

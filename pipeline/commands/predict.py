@@ -15,6 +15,7 @@ from pipeline.workspace import Workspace, open_workspace
 from pipeline.workspace.outputs import check_outputs
 from pipeline.workspace.root import DEFAULT_FOLDER
 from posecore.errors import UserError, listing
+from posecore.series import between_pauses
 
 if TYPE_CHECKING:
     from pipeline.prediction.predictor import Predictor
@@ -133,5 +134,7 @@ def _say_coverage(result: Poses) -> None:
         complain("Nobody was found, so every pose is NaN.")
     elif (lost := missing[~empty].any(axis=0)).any():
         say(f"Out of sight for long, and NaN there: {listing(np.array(result.joints)[lost], 8)}.")
+    if len(stretches := between_pauses(result.times)) > 1:
+        say(f"The time stamps pause {count(len(stretches) - 1, 'time')}; nothing is filled in there.")
     if result.people > 1:
         say(f"It shows at least {result.people} people; --person N follows another.")

@@ -74,6 +74,8 @@ class Draft:
         recording: np.ndarray | None = None,
         scored_every: int = 1,
         displaced: bool = False,
+        stretch: tuple[float, float] = (1, 1),
+        mirrored: bool = False,
     ) -> None:
         """Add world `joints` (frames, 17, 3), in metres, as each of `cameras` sees them.
 
@@ -89,11 +91,13 @@ class Draft:
                 frame_rate=frame_rate,
                 frames=len(joints),
                 motion=motion,
-                recording=None if recording is None else digest(recording),
+                recording=None if recording is None else digest(np.asarray(recording, np.float32)),
                 target=None if target is None else self._kept(target),
                 times=None if times is None else self._kept(times, np.float64),
                 scored_every=scored_every,
                 displaced=displaced,
+                stretch=stretch,
+                mirrored=mirrored,
             )
             self.sequences.append(sequence)
             self.roles[sequence.name] = split

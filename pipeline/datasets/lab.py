@@ -9,18 +9,18 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, field_validator
 
 from pipeline.console import progress_bar
-from pipeline.datasets import Draft, Task
+from pipeline.datasets import Draft, Request
 from pipeline.datasets.projection import axes_matrix, check_projection
-from pipeline.datasets.videos import check_size
+from pipeline.datasets.videos import shown_camera
 from pipeline.formats.c3d import read_c3d
 from pipeline.formats.calibration import TOML_LIMIT, read_calibration, read_toml
 from pipeline.formats.markers import JOINT_NAMES, METRES_PER_UNIT, Markers, h36m_joints, is_human_thigh, thigh_length
 from pipeline.formats.trc import read_trc
 from pipeline.media import video
-from pipeline.workspace.dataset import Split, has_ground_truth
+from pipeline.workspace.dataset import Role, has_ground_truth
 from posecore.cameras import Camera
 from posecore.errors import UserError, listing, reading, unknown_name
-from posecore.series import sample
+from posecore.series import between_pauses, sample
 from posecore.skeletons import H36M
 
 Axis = Literal["x", "y", "z", "-x", "-y", "-z"]
@@ -36,7 +36,7 @@ class _Take(_Table):
     subject: str
     action: str
     name: str | None = None
-    split: Split
+    split: Role | None = None
     motion: Path
     axes: tuple[Axis, Axis, Axis] = ("x", "y", "z")
     offset: FiniteFloat | None = None
@@ -66,8 +66,8 @@ class _Lab(_Table):
     joints: dict[str, list[str] | str] = {}
 
 
-def read(task: Task) -> Draft:
-    path = task.path
+def read(request: Request) -> Draft:
+    path = request.path
     if path is None:
         raise UserError("Give the TOML file that describes the recordings, as in `liftbench prepare lab lab.toml`.")
     with reading(path, "a lab's TOML file", TOML_LIMIT):
@@ -75,6 +75,8 @@ def read(task: Task) -> Draft:
     assigned = {joint.lower(): [names] if isinstance(names, str) else names for joint, names in lab.joints.items()}
     for joint in assigned.keys() - set(JOINT_NAMES):
         raise UserError(f"{path}, under [joints]: {unknown_name('joint', joint, JOINT_NAMES)}")
+    if len({take.split is None for take in lab.takes}) > 1:
+        raise UserError(f"{path} gives only some takes a `split`. Give each one, or none to cross-validate by subject.")
     cameras = _cameras(path.parent / lab.calibration, lab.calibration_unit)
     draft = Draft(lab.name or path.stem, [path, path.parent / lab.calibration], is_users_own=True)
     takes, problems = list(zip(lab.takes, _take_names(path, lab.takes), strict=True)), []
@@ -86,11 +88,6 @@ def read(task: Task) -> Draft:
                 problems.append(str(error))
     if problems:
         raise UserError(listing(dict.fromkeys(problems), 20, "\n"))
-    trained, tested = ({each.subject for each in draft.sequences if each.split == split} for split in get_args(Split))
-    if both := sorted(trained & tested):
-        draft.notices.append(
-            f"Both splits have takes of {listing(both)}, so the errors are lower than on a new person."
-        )
     return draft
 
 
@@ -136,9 +133,15 @@ def _add_take(
     for camera_name, relative in take.videos.items():
         if camera_name not in cameras:
             raise UserError(f"{path}: {unknown_name('camera', camera_name, cameras)}")
-        camera, file = cameras[camera_name], path.parent / relative
-        facts = video.probe(file)
-        check_size(file, facts.width, facts.height, camera)
+        facts = video.probe(file := path.parent / relative)
+        camera = shown_camera(file, facts.picture, cameras[camera_name])
+        if facts.picture.mirrored:
+            draft.notices.append(f"{file} is mirrored by its tag, so {camera_name} must be calibrated as it is played.")
+        if len(between_pauses(facts.times)) > 1:
+            draft.notices.append(
+                f"The time stamps of {file} pause for up to {np.diff(facts.times).max():,.1f} s. "
+                "The frames before and after are lifted apart."
+            )
         seen = _at_video_times(draft, markers, joints, file, facts, take.offset or 0)
         is_steady = np.allclose(facts.times * facts.frame_rate, np.arange(len(facts.times)), rtol=0, atol=0.25)
         times = None if is_steady else facts.times[: len(seen)]
@@ -153,6 +156,9 @@ def _add_take(
             [camera],
             file,
             times=times,
+            recording=joints,
+            stretch=facts.picture.stretch,
+            mirrored=facts.picture.mirrored,
         )
     check_projection(markers.path, views, take.axes, take.upright)
 

@@ -14,7 +14,7 @@ from pipeline.extraction.batches import estimated
 from pipeline.extraction.boxes import SubjectBoxes
 from pipeline.extraction.first_look import first_sequences, is_long, misfits
 from pipeline.extraction.orders import Order, Wanted
-from pipeline.footage import require_videos, sequence_frames
+from pipeline.datasets.footage import require_videos, sequence_frames
 from pipeline.jobs.board import Do, Job, labels
 from pipeline.jobs.placement import Placement, run_here, run_in_workers
 from pipeline.making import publish, say_accuracy

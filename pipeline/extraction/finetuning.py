@@ -12,7 +12,7 @@ from estimators.network import Finetuning
 from estimators.samples import Crops
 from estimators.topdown import load_network, new_network
 from pipeline.extraction.orders import Tuning
-from pipeline.footage import sequence_frames
+from pipeline.datasets.footage import sequence_frames
 from pipeline.jobs.board import Do, Job, labels
 from pipeline.jobs.placement import Placement, run_jobs
 from pipeline.training import memory_advice, train_into

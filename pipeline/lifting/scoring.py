@@ -5,8 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from lifters.network import Lifter
-from lifters.prediction import predict
-from pipeline.lifting.data import at_own_times, evenly_spaced, lifter_keypoints
+from pipeline.lifting.data import lifted
 from pipeline.workspace.dataset import Sequence
 from pipeline.workspace.inputs import Input
 from posecore.errors import UserError
@@ -17,8 +16,7 @@ def lifted_poses(lifter: Lifter, input_: Input, advance: Callable[[float], None]
     """Return (frames, 17, 3), for the test sequences in order."""
     dataset, poses, done = input_.dataset, [], 0
     for sequence in input_.split.test:
-        keypoints = evenly_spaced(lifter_keypoints(input_, sequence, lifter.channels), dataset, sequence)
-        predicted = at_own_times(predict(lifter, keypoints, sequence.frame_rate), dataset, sequence)
+        predicted = lifted(lifter, input_, sequence)
         if not np.isfinite(predicted).all():
             raise UserError(f"{lifter.name} gives NaN on {sequence.name} of '{input_.name}'. Check its weights.")
         if lifter.conventions.output == "screen":

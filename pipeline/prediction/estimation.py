@@ -14,13 +14,13 @@ from estimators.keypoint_tracking import follow_keypoints
 from estimators.subject import head_count
 from estimators.tracking import follow_subject
 from pipeline.console import progress_bar
-from pipeline.extraction import Batch, batches_of
+from pipeline.extraction.batches import estimated
 from pipeline.formats.sources import read_clip
-from pipeline.media.prefetch import map_ahead
+from pipeline.media.picture import Picture
 from pipeline.media.video import Playback, probe
 from pipeline.prediction.choice import Choice
 from pipeline.prediction.lifting import ReadyLifter
-from pipeline.prediction.options import PredictOptions, as_path
+from pipeline.prediction.options import PredictOptions
 from pipeline.workspace.inputs import GROUND_TRUTH
 from posecore.boxes import person_boxes
 from posecore.errors import UserError
@@ -44,12 +44,12 @@ class Track:
 class Estimation:
     def __init__(self, choice: Choice, options: PredictOptions) -> None:
         self._choice, self._options = choice, options
-        self._recipe, self._name = choice.recipe()
-        models = self._recipe.models
+        self._maker, self._name = choice.maker()
+        models = self._maker.models
         self._estimators = {each: estimators.load(each.name, each.weights, choice.device, each.flip) for each in models}
         self._lifter = choice.lifter(self._estimators[models[0]].skeleton, estimators.find(models[0].name).input_name)
         self._dataset = choice.workspace.dataset if choice.workspace else None
-        asked = options.get("detector")
+        asked = options.detector
         self._tries_truth = asked == GROUND_TRUTH or bool(
             not asked and self._dataset and self._dataset.record.synthetic
         )
@@ -66,25 +66,19 @@ class Estimation:
             raise UserError("Give a video, a folder of videos, or --keypoints.")
         playback, head_counts = Playback(video), [0]
         seen, boxes_name = self._follow(playback, head_counts)
-        running = self._estimators.values()
+        running = list(self._estimators.values())
         for each in running:
             each.expect(playback.expected_frames)
-
-        def estimate(batch: Batch) -> list[np.ndarray]:
-            return [
-                batch.boxes,
-                *(to_h36m(each.estimate(batch.images, batch.boxes), each.skeleton) for each in running),
-            ]
-
-        batches, parts = batches_of(seen, max(each.batch_size for each in running)), []
+        parts = []
         with progress_bar() as progress:
             task = progress.add_task(video.name, total=playback.expected_frames or None)
-            for part in map_ahead(estimate, batches, min(each.concurrency for each in running)):
-                parts.append(part)
-                progress.advance(task, len(part[0]))
+            for batch in estimated(running, seen):
+                pairs = zip(batch.keypoints, running, strict=True)
+                parts.append([batch.boxes, *(to_h36m(keypoints, each.skeleton) for keypoints, each in pairs)])
+                progress.advance(task, len(batch.boxes))
         facts = playback.facts()
-        boxes, *estimated = map(np.concatenate, zip(*parts, strict=True))
-        keypoints = self._recipe.keypoints(dict(zip(self._estimators, estimated, strict=True)))
+        boxes, *found = map(np.concatenate, zip(*parts, strict=True))
+        keypoints = self._maker.keypoints(dict(zip(self._estimators, found, strict=True)))
         people, origin = max(*head_counts, int(np.isfinite(boxes).any())), f"{self._name} in the boxes of {boxes_name}"
         return Track(keypoints, boxes, facts.times, facts.frame_rate, people, origin, self._lifter)
 
@@ -92,11 +86,11 @@ class Estimation:
         self, playback: Playback, head_counts: list[int]
     ) -> tuple[Iterator[tuple[np.ndarray, np.ndarray]], str]:
         """Each frame with the person's box, and what gives the boxes. Detection raises `head_counts[0]` as it goes."""
-        person = self._options.get("person") or 1
+        person = self._options.person
         if self._tries_truth and (truth := self._true_boxes(playback.path)) is not None:
             boxes = itertools.chain(truth if person == 1 else (), itertools.repeat(np.full(4, np.nan)))
             return zip(playback.frames(), boxes, strict=False), "the ground truth"
-        if self._options.get("detector") == GROUND_TRUTH:
+        if self._options.detector == GROUND_TRUTH:
             raise UserError(
                 f"{playback.path} is no video of the workspace, so it has no `gt`. Give another --detector."
             )
@@ -119,11 +113,11 @@ class Estimation:
 
 def read_track(choice: Choice, options: PredictOptions, video: Path | None, clip: str | None) -> Track:
     """The video, if there is one, gives the frames' times and the picture's size."""
-    path, frame_rate = as_path(options.get("keypoints")), options.get("frame_rate")
+    path, frame_rate = options.keypoints, options.frame_rate
     assert path is not None
     if (video is None) == (frame_rate is None):
         raise UserError(f"{path} needs a frame rate. Give either its video or --frame-rate.")
-    people = read_clip(path, options.get("format"), options.get("skeleton"), clip, options.get("first_frame"))
+    people = read_clip(path, options.format, options.skeleton, clip, options.first_frame)
     everyone, size, frames = people.keypoints, people.size, len(people.keypoints)
     if video:
         facts = probe(video)
@@ -132,12 +126,11 @@ def read_track(choice: Choice, options: PredictOptions, video: Path | None, clip
             raise UserError(
                 f"{path} has {frames} frames, but {video} has {len(times)}. Check that they belong together."
             )
-        if people.size:
-            everyone[..., :2] *= _enlargement(path, people.size, video, size)
+        everyone[..., :2] *= _enlargement(path, people.size or facts.picture.stored_size, video, facts.picture)
     else:
         assert frame_rate is not None
         times = np.arange(frames) / frame_rate
-    person = options.get("person") or 1
+    person = options.person
     if everyone.shape[1] == 1:  # The tool has followed one person already.
         followed, count = everyone[:, 0] if person == 1 else np.full_like(everyone[:, 0], np.nan), 1
     else:
@@ -149,11 +142,13 @@ def read_track(choice: Choice, options: PredictOptions, video: Path | None, clip
     return Track(keypoints, boxes, times, frame_rate, count, origin, choice.lifter(people.skeleton))
 
 
-def _enlargement(path: Path, stated: tuple[int, int], video: Path, size: tuple[int, int]) -> np.ndarray:
-    across, down = factors = np.divide(size, stated)
-    if abs(across / down - 1) > 0.02:
+def _enlargement(path: Path, stated: tuple[int, int], video: Path, picture: Picture) -> np.ndarray:
+    """From a picture that is shaped like the video's, as stored or as shown, to the shown one."""
+    size = picture.size
+    across, down = np.divide([size, picture.stored_size], stated).T
+    if not (np.abs(across / down - 1) <= 0.02).any():
         raise UserError(
             f"{path} is for a picture of {stated[0]}x{stated[1]}, but {video} is {size[0]}x{size[1]}. "
             "Check that they belong together, and that the video was not rotated."
         )
-    return factors
+    return np.divide(size, stated)

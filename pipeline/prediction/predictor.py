@@ -31,7 +31,7 @@ class Predictor:
         keypoints = members_of(track.keypoints).mean(axis=2)
         found = shows_trunk(~np.isnan(keypoints).any(axis=2))
         if person > 1 and not found.any():
-            source = path or self._options.get("keypoints")
+            source = path or self._options.keypoints
             raise UserError(f"{source} has no person {person} in its {count(len(found), 'frame')}. Lower --person.")
         return Poses(
             poses=track.lifter(track.keypoints, track.times),

@@ -132,9 +132,11 @@ class ExcerptCutter:
     def _take(self, moments: list[_Moment]) -> None:
         import cv2
 
+        from pipeline.datasets.footage import sequence_frames_at
+
         sequence = moments[0].sequence
         pixels = self._findings.dataset.pixels(sequence)
-        for moment, image in zip(moments, _frames(sequence, [each.frame for each in moments]), strict=False):
+        for moment, image in zip(moments, sequence_frames_at(sequence, [each.frame for each in moments]), strict=True):
             centre, side = _centre(pixels[moment.frame]), _side(pixels[moment.frame])
             if np.isfinite(centre).all():
                 # A view that is far larger than the picture is sampled more coarsely, not built whole.
@@ -148,17 +150,6 @@ class ExcerptCutter:
 
 def _errors(run: Run) -> np.ndarray:
     return np.concatenate([each.by_frame(METRICS["mpjpe"]) for each in run.evaluations])
-
-
-def _frames(sequence: Sequence, numbers: list[int]) -> Iterator[np.ndarray]:
-    from pipeline.footage import sequence_frames
-    from pipeline.media.video import read_frames_at
-
-    assert sequence.video is not None
-    if sequence.video.path.is_file() and not sequence.video.has_changed():
-        return read_frames_at(sequence.video.path, numbers)
-    # This reads a folder of images, and explains a video that is gone or has changed.
-    return (image for number, image in enumerate(sequence_frames(sequence)) if number in numbers)
 
 
 def _centre(pixels: np.ndarray) -> np.ndarray:

@@ -13,7 +13,7 @@ from pipeline.workspace.storage import Record, digest, read_array, write_array
 from posecore.cameras import Camera
 from posecore.errors import UserError
 from posecore.seen import Seen
-from posecore.series import fill_gaps
+from posecore.series import between_pauses, fill_gaps
 from posecore.skeletons import H36M
 
 Role = Literal["train", "test"]
@@ -43,6 +43,14 @@ class Sequence(Record):
     """The protocol scores frame 0 and every so many from there."""
     displaced: bool = False
     """The ground truth is right in shape, but does not lie on the person in the video."""
+    stretch: tuple[float, float] = (1, 1)
+    """The factors from the video's stored pixels to the square ones of `camera`, in which all keypoints are kept."""
+    mirrored: bool = False
+    """By the video's display matrix."""
+
+    @property
+    def is_stretched(self) -> bool:
+        return self.stretch != (1, 1)
 
     @property
     def name(self) -> str:
@@ -59,7 +67,8 @@ class Sequence(Record):
         return self._key_with(self.video.sha256) if self.video else self.key
 
     def _key_with(self, video: str | None) -> str:
-        return digest(self.name, self.camera.model_dump(), self.frame_rate, self.motion, video)
+        rare = [(self.stretch, self.mirrored)] * (self.is_stretched or self.mirrored)
+        return digest(self.name, self.camera.model_dump(), self.frame_rate, self.motion, video, *rare)
 
     @property
     def take_keys(self) -> set[str]:
@@ -185,6 +194,10 @@ class Dataset:
         if sequence.times:
             return read_array(self._array_file(sequence.times))
         return np.arange(sequence.frames) / sequence.frame_rate
+
+    def unpaused(self, sequence: Sequence) -> list[slice]:
+        """The frames between the pauses in a video's time stamps. A lifter reads each stretch alone. Most have one."""
+        return between_pauses(self.times(sequence)) if sequence.times else [slice(0, sequence.frames)]
 
     def scored(self, sequence: Sequence) -> np.ndarray:
         """Which frames count in a score. The others are still there, as a lifter's context."""

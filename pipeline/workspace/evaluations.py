@@ -80,7 +80,8 @@ class Evaluation:
         measures = {self._metric_file(each): resolve_name(each.measure) for each in metrics}
         dataset, parts = self.input.dataset, {file: list[tuple[np.ndarray, ...]]() for file in measures}
         for sequence, poses in self.poses():
-            lifted = Lifted(poses, dataset.poses(sequence), ~np.isnan(self.input.h36m(sequence)[..., 0]))
+            found, starts = ~np.isnan(self.input.h36m(sequence)[..., 0]), [each.start for each in dataset.unpaused(sequence)]
+            lifted = Lifted(poses, dataset.poses(sequence), found, starts)
             scored = dataset.scored(sequence)
             shows = (_views(dataset, sequence, lifted.truth) == np.arange(len(VIEWS))[:, None]).astype(float)
             for file, measure in measures.items():

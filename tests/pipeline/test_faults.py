@@ -17,7 +17,7 @@ import numpy as np
 import pytest
 
 import posecore.training
-from pipeline.stages import lift
+from pipeline.commands import lift
 from pipeline.workspace import Workspace
 from pipeline.workspace.storage import write_array
 from posecore.files import sweep, whole_file

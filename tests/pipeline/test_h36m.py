@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 from pipeline.datasets import archives, h36m
-from pipeline.footage import sequence_frames
+from pipeline.datasets.footage import sequence_frames
 from pipeline.workspace import Workspace
 from pipeline.workspace.dataset import DatasetRecord
 from posecore.cameras import Camera

@@ -11,7 +11,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from pipeline.cli import main
 from pipeline.reporting.recommendation import ranked
-from pipeline.stages.report import illustrate, report
+from pipeline.commands.report import illustrate, report
 from pipeline.workspace import Workspace
 from pipeline.workspace.speed import Speed, write_speed
 from results.files import FIGURE_FILES

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from estimators.detectors import DEFAULT_DETECTOR
 from pipeline.prediction.predictor import Predictor
-from pipeline.stages.predict import predict
+from pipeline.commands.predict import predict
 from posecore import UserError
 from posecore.series import fill_short_gaps, retime
 from posecore.skeletons import H36M

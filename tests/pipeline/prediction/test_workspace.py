@@ -10,7 +10,7 @@ from estimators.detectors import DetectorSpec
 from lifters.prediction import predict
 from lifters.weights import save_lifter
 from pipeline.cli import main
-from pipeline.prediction.framing import HUMAN36M, body_size, framed, usual_framing
+from pipeline.lifting.framing import HUMAN36M, body_size, framed, usual_framing
 from pipeline.prediction.lifting import ReadyLifter
 from pipeline.reporting.recommendation import ranked
 from pipeline.workspace import Workspace
