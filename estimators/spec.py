@@ -44,7 +44,7 @@ class Weights:
     def file(self, model: str, given: Path | None = None) -> Path:
         """Return `given`, the published file within the folder `given`, or else the download."""
         if given and given.is_dir():
-            names = filter(None, (self.file_name, self.url and Path(self.url).name, HUB_WEIGHTS_FILE))
+            names = filter(None, (self.file_name, self.url and downloads.file_name(self.url), HUB_WEIGHTS_FILE))
             paths = [given / name for name in names]
             given = next((path for path in paths if path.exists()), paths[0])
         if given := given or self.bundled:
@@ -53,7 +53,8 @@ class Weights:
         if self.hub:
             return downloads.hub_files(self.hub) / HUB_WEIGHTS_FILE
         if self.url:
-            return downloads.download(self.url, self.sha256_prefix)
+            stated = downloads.Checksum("SHA-256", self.sha256_prefix) if self.sha256_prefix else None
+            return downloads.download(self.url, stated)
         where = f" Fetch {self.file_name or 'them'} from {self.page} ." if self.page else ""
         raise UserError(f"The weights of {model} have no direct link.{where} Give the file with --weights.")
 

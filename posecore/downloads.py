@@ -1,26 +1,54 @@
-"""Fetching published weights and data, whole or not at all."""
+"""Fetching published weights and data. A file gets its name only when it is whole."""
 
 import hashlib
-import http.client
 import os
+import re
+import ssl
+import sys
+import time
 import urllib.request
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import suppress
 from http import HTTPStatus
+from http.client import HTTPException, HTTPResponse
 from pathlib import Path, PurePosixPath
-from urllib.parse import urlsplit
+from typing import NamedTuple
+from urllib.error import HTTPError, URLError
+from urllib.parse import unquote, urlsplit
 
 from filelock import FileLock
 from rich.console import Console
+from rich.markup import escape
 from rich.progress import DownloadColumn, Progress
 
 from posecore.errors import UserError
-from posecore.files import sha256, whole_file
 
 STALL_SECONDS = 30.0
+RETRY_SECONDS = (1, 2, 4, 8)
+"""The pauses between tries that get no further."""
 _CHUNK = 2**18
+_OVERLAP = 1024
+"""Bytes that a resumed download asks for again, to see that the two parts join."""
 _WEB_PAGE = (b"<!doctype", b"<html", b"<?xml", b"<head")
 _HUB_FILES = ("model.safetensors", "config.json", "preprocessor_config.json")
+_DATE = r"20[12]\d[01]\d[0-3]\d"
+_NAME_TAG = re.compile(rf"[-_](?!{_DATE})([0-9a-f]{{8}})(?:[-_]{_DATE})?\.pth$")
+
+
+class Checksum(NamedTuple):
+    algorithm: str
+    """SHA-256 or MD5."""
+    prefix: str
+
+    def mismatch(self, path: Path) -> str | None:
+        name = self.algorithm.replace("-", "").lower()
+        with path.open("rb") as file:
+            digest = hashlib.file_digest(file, lambda: hashlib.new(name, usedforsecurity=False))
+        start = digest.hexdigest()[: len(self.prefix)]
+        return None if start == self.prefix.lower() else f"its {self.algorithm} is {start}..., not {self.prefix}..."
+
+
+class _PassingError(Exception):
+    """Another try may succeed."""
 
 
 def cache_folder() -> Path:
@@ -29,73 +57,142 @@ def cache_folder() -> Path:
     return Path(os.environ.get("LIFTBENCH_CACHE") or default)
 
 
+def file_name(url: str) -> str:
+    return PurePosixPath(unquote(urlsplit(url).path)).name.lstrip(".") or "download"
+
+
 def cache_path(url: str) -> Path:
-    return cache_folder() / PurePosixPath(urlsplit(url).path).name
+    return cache_folder() / "downloads" / hashlib.sha256(url.encode()).hexdigest()[:16] / file_name(url)
 
 
-def download(url: str, sha256_prefix: str = "") -> Path:
-    """Return the cached copy of `url`, fetching it first if need be."""
-    path = cache_path(url)
-    if not path.is_file():
-        with (
-            _explained(url, "Try again, or fetch it yourself and give it with --weights."),
-            whole_file(path) as scratch,
-        ):
-            _fetch(url, scratch, path.name)
-            if not (digest := sha256(scratch)).startswith(sha256_prefix):
-                raise ValueError(f"its SHA-256 begins {digest[:12]}, not {sha256_prefix[:12]}")
-    return path
+def name_tag(url: str) -> Checksum | None:
+    """OpenMMLab ends a file's name in the start of its SHA-256, at times with a date after it."""
+    tag = _NAME_TAG.search(file_name(url))
+    return Checksum("SHA-256", tag[1]) if tag else None
 
 
-def download_large(url: str, path: Path, md5: str) -> Path:
-    """Fetch `url` to `path`. What has arrived is kept under a hidden name, and the next call goes on from there."""
-    partial = path.with_name(f".{path.name}.partial")
-    with _explained(url, f"Run the command again to resume, or fetch it yourself into {path.parent}."):
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(path.with_name(".download.lock")):
-            if not path.is_file():
-                _fetch(url, partial, path.name)
-                with partial.open("rb") as file:
-                    digest = hashlib.file_digest(file, lambda: hashlib.md5(usedforsecurity=False)).hexdigest()
-                if digest != md5:
-                    partial.unlink()
-                    raise ValueError(f"its MD5 is {digest}, not {md5}")
-                partial.replace(path)
-    return path
+def download(url: str, checksum: Checksum | None = None, folder: Path | None = None) -> Path:
+    """Return the copy of `url` in `folder`, or else in the cache, after fetching what has not yet arrived.
 
-
-@contextmanager
-def _explained(url: str, fix: str) -> Iterator[None]:
+    A file that fails the `checksum` that its source states is refused. One that only fails its name's tag is used.
+    """
+    path = folder / file_name(url) if folder else cache_path(url)
     try:
-        yield
-    except (OSError, ValueError, http.client.HTTPException) as error:
-        cause = f"nothing arrived for {STALL_SECONDS:g} s" if isinstance(error, TimeoutError) else error
-        raise UserError(f"Could not download {url}: {cause}. {fix}") from error
+        if not path.is_file():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with FileLock(path.with_name(".download.lock")):
+                if not (path.is_file() or _taken_over(path, checksum or name_tag(url))):
+                    _Transfer(url, path, checksum).complete()
+    except (OSError, ValueError, HTTPException, _PassingError) as error:
+        by_hand = f"into {folder}" if folder else "and give it with --weights"
+        fix = f"Run the command again to resume, or fetch it yourself {by_hand}."
+        raise UserError(f"Could not download {url}: {_cause(error)}. {fix}") from error
+    return path
 
 
-def _fetch(url: str, target: Path, label: str) -> None:
-    """Add to `target` what it still lacks."""
-    # Asking for the last byte again keeps the range valid when all has arrived.
-    start = max(0, target.stat().st_size - 1) if target.exists() else 0
-    request = urllib.request.Request(url, headers={"Range": f"bytes={start}-"} if start else {})
-    columns = (*Progress.get_default_columns(), DownloadColumn())
-    with (
-        urllib.request.urlopen(request, timeout=STALL_SECONDS) as response,
-        target.open("ab") as file,
-        Progress(*columns, console=Console(stderr=True), transient=True) as progress,
-    ):
-        size = start if response.status == HTTPStatus.PARTIAL_CONTENT else 0
-        expected = None if response.length is None else size + response.length
-        task = progress.add_task(label, total=expected)
-        if (chunk := response.read(_CHUNK)).lstrip()[:16].lower().startswith(_WEB_PAGE):
-            raise ValueError("the server sent a web page instead")
-        file.truncate(size)
-        while chunk:
-            size += file.write(chunk)
-            progress.update(task, completed=size)
-            chunk = response.read(_CHUNK)
-        if not size or expected not in (None, size):
-            raise ValueError(f"it was cut after {size:,} bytes")
+def _taken_over(path: Path, checksum: Checksum | None) -> bool:
+    """Release 0.2 cached files under their bare names. Only a hash tells that such a one is the file that is meant."""
+    with suppress(OSError):
+        if checksum and not checksum.mismatch(earlier := cache_folder() / path.name):
+            path.hardlink_to(earlier)  # Not moved, because workspaces know it by that path.
+    return path.is_file()
+
+
+def _cause(error: Exception) -> str:
+    return f"nothing arrived for {STALL_SECONDS:g} s" if isinstance(error, TimeoutError) else str(error)
+
+
+def _may_pass(error: Exception) -> bool:
+    if isinstance(error, HTTPError):
+        return error.code >= 500 or error.code in (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.TOO_MANY_REQUESTS)
+    if isinstance(error, URLError):
+        return isinstance(error.reason, OSError) and not isinstance(error.reason, ssl.SSLCertVerificationError)
+    return isinstance(error, TimeoutError | ConnectionError | ssl.SSLError | HTTPException | _PassingError)
+
+
+class _Transfer:
+    """What has arrived is kept under a hidden name, and beside it the version that the server said it was."""
+
+    def __init__(self, url: str, path: Path, checksum: Checksum | None) -> None:
+        self._url, self._path, self._checksum = url, path, checksum
+        self._partial, self._version = (path.with_name(f".{path.name}.{kind}") for kind in ("partial", "version"))
+
+    def complete(self) -> None:
+        failures, furthest = 0, self._size()
+        while True:
+            try:
+                with self._ask_for_the_rest() as response:
+                    resumed = response.status == HTTPStatus.PARTIAL_CONTENT and self._size() > _OVERLAP
+                    self._receive(response, self._size() - _OVERLAP if resumed else 0)
+                return self._finish(resumed)
+            except Exception as error:
+                if self._size() > furthest:
+                    failures, furthest = 0, self._size()
+                if failures == len(RETRY_SECONDS) or not _may_pass(error):
+                    raise
+                print(f"{self._path.name}: {_cause(error)}. Trying again.", file=sys.stderr)
+                time.sleep(RETRY_SECONDS[failures])
+                failures += 1
+
+    def _size(self) -> int:
+        return self._partial.stat().st_size if self._partial.exists() else 0
+
+    def _ask_for_the_rest(self) -> HTTPResponse:
+        start = self._size() - _OVERLAP
+        request = urllib.request.Request(self._url, headers={"Range": f"bytes={start}-"} if start > 0 else {})
+        try:
+            return urllib.request.urlopen(request, timeout=STALL_SECONDS)
+        except HTTPError as error:
+            if error.code != HTTPStatus.REQUESTED_RANGE_NOT_SATISFIABLE:
+                raise
+            self._discard()
+            raise _PassingError("it has shrunk on the server") from error
+
+    def _receive(self, response: HTTPResponse, start: int) -> None:
+        total = None if response.length is None else start + response.length
+        version = f"{total} {response.headers['ETag']} {response.headers['Last-Modified']}".encode()
+        first = response.read(_OVERLAP)
+        if start and not self._joins(start, first, version):
+            self._discard()
+            raise _PassingError("it has changed on the server")
+        if not start:
+            if first.lstrip().lower().startswith(_WEB_PAGE):
+                raise ValueError("the server sent a web page instead")
+            self._partial.write_bytes(first)
+            self._version.write_bytes(version)
+        columns, size = (*Progress.get_default_columns(), DownloadColumn()), start + len(first)
+        with self._partial.open("ab") as file, Progress(*columns, console=Console(stderr=True), transient=True) as bar:
+            task = bar.add_task(escape(self._path.name), total=total, completed=size)
+            while chunk := response.read(_CHUNK):
+                size += file.write(chunk)
+                bar.update(task, completed=size)
+            file.flush()
+            os.fsync(file.fileno())  # Or a power cut could leave the final name on a file with holes.
+        if not size or total not in (None, size):
+            raise _PassingError(f"it was cut after {size:,} bytes")
+
+    def _joins(self, start: int, overlap: bytes, version: bytes) -> bool:
+        # Mirrors give one file different versions, so these count only where no checksum will judge.
+        if not (self._checksum or (self._version.exists() and self._version.read_bytes() == version)):
+            return False
+        with self._partial.open("rb") as file:
+            file.seek(start)
+            return file.read().startswith(overlap)
+
+    def _finish(self, resumed: bool) -> None:
+        if self._checksum:
+            if mismatch := self._checksum.mismatch(self._partial):
+                self._discard()
+                raise (_PassingError if resumed else ValueError)(mismatch)
+        elif (tag := name_tag(self._url)) and (mismatch := tag.mismatch(self._partial)):
+            advice = "It is used all the same. If it fails to load or gives poor keypoints, delete it and try again."
+            print(f"{self._path} may be damaged: {mismatch} as its name says. {advice}", file=sys.stderr)
+        self._partial.replace(self._path)
+        self._discard()
+
+    def _discard(self) -> None:
+        self._partial.unlink(missing_ok=True)
+        self._version.unlink(missing_ok=True)
 
 
 def hub_files(repository: str) -> Path:

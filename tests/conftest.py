@@ -5,6 +5,7 @@ import pytest
 from hypothesis import settings
 
 from pipeline.cli import main
+from posecore import downloads
 from tests import synthetic
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=30)
@@ -29,6 +30,7 @@ def pytest_runtest_makereport():
 @pytest.fixture(autouse=True)
 def own_download_cache(tmp_path, monkeypatch):
     monkeypatch.setenv("LIFTBENCH_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setattr(downloads, "RETRY_SECONDS", (0, 0))
 
 
 @dataclass
