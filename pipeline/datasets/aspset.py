@@ -15,7 +15,7 @@ from pipeline.datasets.archives import archives_in, folders, unpack
 from pipeline.formats.c3d import read_c3d
 from pipeline.formats.markers import is_human_thigh, thigh_length
 from posecore.cameras import Camera
-from posecore.downloads import cache_folder, download_large
+from posecore.downloads import Checksum, cache_folder, download
 from posecore.errors import UserError, reading
 
 URL = "https://archive.org/download/aspset510"
@@ -119,7 +119,7 @@ def _roots(task: Task) -> list[Path]:
             continue
         if name not in archives and task.download:
             say(f"Fetching {name} into {home}. If it is interrupted, the same command resumes.")
-            archives[name] = download_large(f"{URL}/{name}", home / name, md5)
+            archives[name] = download(f"{URL}/{name}", Checksum("MD5", md5), home)
         if name in archives:
             roots.append(unpack(archives[name], task.unpack_folder, _MEMBER))
     return roots
