@@ -25,7 +25,7 @@ _AS_H36M = [14, 8, 9, 10, 11, 12, 13, 15, 1, 16, 0, 5, 6, 7, 2, 3, 4]
 _JOINTS_OF_28 = [7, 5, 14, 15, 16, 9, 10, 11, 23, 24, 25, 18, 19, 20, 4, 3, 6]
 _STUDIO_SIZE, _OUTDOOR_SIZE = (2048, 2048), (1920, 1080)
 _CHEST_HIGH_CAMERAS = [0, 1, 2, 4, 5, 6, 7, 8]
-# The frames of Seq1 and Seq2 that all their videos have. Those of over 12,000 frames run at 50 Hz, the others at 25.
+# The frames of Seq1 and Seq2 that their videos have. Those of over 12,000 frames run at 50 Hz, the others at 25.
 _TRAINING_FRAMES = {
     "S1": (6416, 12430),
     "S2": (6502, 6081),
@@ -36,6 +36,8 @@ _TRAINING_FRAMES = {
     "S7": (6239, 6320),
     "S8": (6468, 6054),
 }
+_SHORT_VIDEOS = {("S6", "Seq2", 2): 3911}
+"""By subject, take and camera: the frames of a video that is published shorter than its labels."""
 _WORST_FIT = 0.02
 """The median distance of the 2D labels from the projected 3D ones, as a share of the picture's width."""
 _HOW_TO_GET = (
@@ -105,9 +107,10 @@ def _add_training(draft: Draft, subject: str, folder: Path, frames: int) -> None
     path, rate = folder / "annot.mat", 50.0 if frames > 12_000 else 25.0
     labels = read_isolated(path, _KIND, SIZE_LIMIT, binary_worker.matlab_cells, _LABELS, _CHEST_HIGH_CAMERAS)
     for camera, *arrays in zip(_CHEST_HIGH_CAMERAS, *labels, strict=True):
+        filmed = _SHORT_VIDEOS.get((subject, folder.name, camera), frames)
         with reading(path, _KIND):
             pixels, joints, universal = (
-                each.reshape(len(arrays[0]), 28, channels)[:frames, _JOINTS_OF_28]
+                each.reshape(len(arrays[0]), 28, channels)[:filmed, _JOINTS_OF_28]
                 for each, channels in zip(arrays, (2, 3, 3), strict=True)
             )
         video = folder / "imageSequence" / f"video_{camera}.avi"

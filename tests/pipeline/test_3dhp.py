@@ -196,3 +196,11 @@ def test_the_fit_finds_the_test_sets_own_cameras(cli, tmp_path, subject, file):
         stated["focalLength"] * pixels_per_mm * [1, *stated["pixelAspect"]], abs=0.3
     )
     assert camera.center == pytest.approx(size / 2 + stated["centerOffset"] * pixels_per_mm, abs=0.1)
+
+
+def test_the_one_short_video_sets_its_own_sequences_length(cli, test_set):
+    trees.write_mpi_training(test_set / "S6/Seq2/annot.mat", np.resize(motion(10), (3920, 17, 3)))
+    cli("prepare", "3dhp", test_set, "--subjects", "S6,TS1")
+    frames = {each.camera.name: each.frames for each in Workspace(cli.workspace).dataset.split("train")}
+    assert frames.pop("cam2") == 3911
+    assert list(frames.values()) == [3920] * 7
