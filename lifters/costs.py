@@ -1,8 +1,6 @@
 """What a lifter needs of the device, measured before the work begins."""
 
 import copy
-import time
-from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -12,7 +10,7 @@ from torch import Tensor
 from lifters.network import JOINTS, Lifter
 from lifters.prediction import predict
 from lifters.windows import TrainingSet
-from posecore.devices import total_memory
+from posecore.devices import seconds_of, total_memory
 from posecore.schedule import Schedule
 from posecore.training import Trainer
 
@@ -66,13 +64,3 @@ def seconds_per_frame(lifter: Lifter, device: torch.device) -> float:
     frames = max(1, _PROBE_FRAMES // lifter.output_frames) * lifter.output_frames * (1 if device.type == "cpu" else 16)
     keypoints = np.random.default_rng(0).random((frames, JOINTS, lifter.channels), np.float32)
     return seconds_of(lambda: predict(probe, keypoints), device) / frames
-
-
-def seconds_of(work: Callable[[], object], device: torch.device) -> float:
-    """Time `work`. The first call is mostly warm-up unless it is long and on a CPU, so a short one is repeated."""
-    times: list[float] = []
-    while len(times) < 3 and sum(times) < (1.5 if device.type == "cpu" else 15):
-        start = time.perf_counter()
-        work()
-        times.append(time.perf_counter() - start)
-    return min(times)
