@@ -8,7 +8,6 @@ from abc import ABC, abstractmethod
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from importlib.metadata import version
-from importlib.util import find_spec
 from types import ModuleType
 from typing import Any
 
@@ -46,10 +45,10 @@ class Runtime(ABC):
 
 
 class Plain(Runtime):
-    def __init__(self, network: PoseNetwork) -> None:
+    def __init__(self, network: PoseNetwork, batch_size: int | None = None) -> None:
         super().__init__(network)
         on_cpu = max(4, _CPU_BATCH_PIXELS // (network.framing.width * network.framing.height))
-        self.batch_size = on_cpu if next(network.parameters()).is_cpu else 32
+        self.batch_size = batch_size or (on_cpu if next(network.parameters()).is_cpu else 32)
 
     def __call__(self, crops: np.ndarray) -> np.ndarray:
         with torch.inference_mode(), full_precision():
@@ -169,9 +168,12 @@ def _with_half_weights(network: PoseNetwork) -> PoseNetwork:
     return copy.deepcopy(network, {id(each): each for each in network.parameters()} | halved)
 
 
-def fastest_runtime(network: PoseNetwork, device: torch.device, crops_per_box: int) -> Runtime:
+def fastest_runtime(network: PoseNetwork, device: torch.device, crops_per_box: int, export: bool = True) -> Runtime:
+    """Without `export`, what OpenVINO would run is left to torch, a box at a time: slower, but it starts at once."""
     if device.type == "cuda" and network.replayable:
         return Cuda(network, device)
     if device.type != "cpu" or is_miniature(network):
         return Plain(network)
-    return (OpenVINO if network.gains_from_export and find_spec("openvino") else Streams)(network, crops_per_box)
+    if not network.gains_from_export:
+        return Streams(network, crops_per_box)
+    return (OpenVINO if export else Plain)(network, crops_per_box)

@@ -24,14 +24,16 @@ _LONG_JOB = 100_000
 
 
 class TopDown(Estimator):
-    def __init__(self, network: PoseNetwork, finetuning: Finetuning | None, device: str | None, flip: bool) -> None:
+    def __init__(
+        self, network: PoseNetwork, finetuning: Finetuning | None, device: str | None, flip: bool, export: bool = True
+    ) -> None:
         self.device = choose_device(device)
         network.freeze()
         self.network = network.eval().requires_grad_(False).to(self.device)
         self.framing, self.readout, self.flip = network.framing, network.readout, flip
         self.skeleton = H36M if finetuning else COCO
         self.trained_on = (finetuning.training_data, finetuning.training_subjects) if finetuning else None
-        self.runtime = fastest_runtime(self.network, self.device, 1 + flip)
+        self.runtime = fastest_runtime(self.network, self.device, 1 + flip, export)
         self.batch_size, self.concurrency = self.runtime.batch_size // (1 + flip), self.runtime.concurrency
         self.device_name, self.arithmetic = device_name(self.device), self.runtime.arithmetic
 
