@@ -18,7 +18,7 @@ from pipeline.jobs.supervision import Pool, Supervisor
 from pipeline.jobs.worker import Brief, Start
 from pipeline.workspace import Workspace
 from pipeline.workspace.locks import BusyError
-from posecore.devices import choose_device, total_memory
+from posecore.devices import choose_device, default_devices, total_memory
 from posecore.errors import UserError
 
 
@@ -40,8 +40,7 @@ class Placement:
             return cls([torch.device("cpu")], slurm, device)
         if device:
             return cls([choose_device(name.strip()) for name in device.split(",")])
-        gpus = torch.cuda.device_count() if torch.cuda.is_available() else 0
-        return cls([torch.device("cuda", index) for index in range(gpus)] if gpus > 1 else [choose_device()])
+        return cls(default_devices())
 
     @property
     def device(self) -> torch.device:
