@@ -42,7 +42,7 @@ _NOTE = (
 )
 
 
-class _Clip(NamedTuple):
+class _SplitRow(NamedTuple):
     subject: str
     number: str
     split: Literal["train", "val", "test"]
@@ -125,13 +125,13 @@ def _roots(task: Task) -> list[Path]:
     return roots
 
 
-def _read_splits(path: Path) -> list[_Clip]:
+def _read_splits(path: Path) -> list[_SplitRow]:
     with reading(path, "ASPset-510's splits.csv (subject, clip, split, camera)", TEXT_LIMIT):
         lines = re.sub(r"[;\t]", ",", path.read_text(encoding="utf-8-sig").lower()).splitlines()
         rows = [cells for row in csv.reader(lines) if (cells := [cell.strip() for cell in row if cell.strip()])]
-        for cells in (cells for cells in rows if len(cells) != len(_Clip._fields)):
+        for cells in (cells for cells in rows if len(cells) != len(_SplitRow._fields)):
             raise UserError(f"{path}: {cells} is not a subject, clip, split and camera. Restore the original file.")
-        clips = TypeAdapter(list[_Clip]).validate_python(rows)
+        clips = TypeAdapter(list[_SplitRow]).validate_python(rows)
     for clip in clips:
         if not re.fullmatch(r"\w{4}", clip.subject, re.ASCII) or not re.fullmatch(r"\d{4}", clip.number):
             raise UserError(

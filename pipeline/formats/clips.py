@@ -49,6 +49,9 @@ class Clip:
     """False where only its place tells a frame's number, so that a frame cannot be left out."""
     follows_subject: bool = False
     """Whether the file holds only the subject, rather than everyone in the picture."""
+    fine_tuned: bool = False
+    seen: bool = False
+    """Whether what made the keypoints was fitted on this video's person."""
 
     def __post_init__(self) -> None:
         if self.span and not 0 <= self.span[0] <= self.span[-1] < FRAME_LIMIT:

@@ -2,18 +2,16 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import IO, Any, NamedTuple
+from typing import IO, Any
 
 import numpy as np
 import orjson
 
 from pipeline.formats.clips import Clip, Clips, file_clips, name_and_number, stack_numbers, stack_triples
 from pipeline.formats.containers import opened_json
-from pipeline.formats.prediction import POSE_UNITS, Prediction
-from pipeline.workspace.dataset import Sequence
-from pipeline.workspace.inputs import Input
+from pipeline.formats.exports import POSE_UNITS, Export, ExportedSequence
 from posecore import boxes
 from posecore.errors import UserError
 from posecore.files import whole_file
@@ -35,12 +33,13 @@ def _parse(path: Path) -> dict[str, Clip]:
         is_list = isinstance(content, list)
         detections = content if is_list else content["annotations"]
         detections = [each for each in detections if each.get("keypoints")]
-        images = [] if is_list else content.get("images", [])
+        images, info = ([], {}) if is_list else (content.get("images", []), content.get("info") or {})
         ids = [each["image_id"] for each in detections]
         places = {image["id"]: _image_place(path, image) for image in images} or {
             each: _place(path, each) for each in dict.fromkeys(ids)
         }
         sizes = {places[each["id"]][0]: (each["width"], each["height"]) for each in images if each.get("width")}
+        seen = {places[each["id"]][0] for each in images if each.get("seen") is True}
         frames, rows = defaultdict(list), defaultdict(list)
         for video, number in places.values():
             frames[video].append(number)
@@ -59,9 +58,9 @@ def _parse(path: Path) -> dict[str, Clip]:
                 ranks=ranks[chosen],
                 skeleton=skeleton,
                 size=(int(sizes[video][0]), int(sizes[video][1])) if video in sizes else None,
-                follows_subject=not is_list
-                and content.get("info", {}).get("follows_subject") is True
-                and len(set(numbers[chosen].tolist())) == len(chosen),
+                follows_subject=info.get("follows_subject") is True and len(np.unique(numbers[chosen])) == len(chosen),
+                fine_tuned=info.get("fine_tuned") is True,
+                seen=video in seen,
             )
             for video in frames
         } or {"": Clip.of_detections(str(path), points, [])}
@@ -100,43 +99,26 @@ def _skeleton(content: dict[str, Any]) -> Skeleton | None:
     return skeleton_with(names.pop()) if len(names) == 1 else None
 
 
-class _Labels(NamedTuple):
-    keypoints: np.ndarray
-    poses: np.ndarray | None = None
-
-
-def write(path: Path, input_: Input) -> None:
-    if input_.members > 1:
+def write(path: Path, export: Export) -> None:
+    if export.members > 1:
         raise UserError(
-            f"'{input_.name}' has {input_.members} points for each joint, which COCO's JSON cannot hold. "
+            f"{export.description} has {export.members} points for each joint, which COCO's JSON cannot hold. "
             "Choose --format csv or videopose3d."
         )
-    about = f"liftbench input '{input_.name}', in pixels"
-    _write(path, about, input_.record.skeleton, input_.dataset.sequences, lambda each: _Labels(input_.read(each)))
-
-
-def write_prediction(path: Path, prediction: Prediction) -> None:
-    input_, poses = prediction.input, {sequence.name: array for sequence, array in prediction.poses}
-
-    def labels(sequence: Sequence) -> _Labels:
-        return _Labels(input_.h36m(sequence)[..., : 2 + input_.has_scores], poses[sequence.name])
-
-    about = f"liftbench input '{input_.name}', in pixels, and keypoints_3d lifted from it, in {POSE_UNITS}"
-    _write(path, about, H36M, [sequence for sequence, _ in prediction.poses], labels)
-
-
-def _write(
-    path: Path, about: str, skeleton: Skeleton, sequences: list[Sequence], labels: Callable[[Sequence], _Labels]
-) -> None:
+    skeleton, sequences = export.skeleton, export.sequences
+    lifted = f", and keypoints_3d lifted from it, in {POSE_UNITS}" if export.has_poses else ""
+    info = {"description": f"{export.description}, in pixels{lifted}", "follows_subject": True}
+    info |= {"fine_tuned": True} if export.fine_tuned else {}
     bones = [[parent + 1, joint + 1] for joint, parent in enumerate(H36M_PARENTS) if parent >= 0 and skeleton == H36M]
     category = {"id": 1, "name": "person", "supercategory": "person", "keypoints": skeleton.joints, "skeleton": bones}
-    start = {"info": {"description": about, "follows_subject": True}, "categories": [category]}
     first_ids = np.cumsum([1, *(sequence.frames for sequence in sequences)]).tolist()
     placed = list(zip(sequences, first_ids, strict=False))
     with whole_file(path) as scratch, scratch.open("wb") as file:
-        file.write(orjson.dumps(start)[:-1])
+        file.write(orjson.dumps({"info": info, "categories": [category]})[:-1])
         _write_list(file, b"images", (_images(sequence, first_id) for sequence, first_id in placed))
-        _write_list(file, b"annotations", (_annotations(*labels(each), first_id) for each, first_id in placed))
+        _write_list(
+            file, b"annotations", (_annotations(each.keypoints(), each.poses, first_id) for each, first_id in placed)
+        )
         file.write(b"}\n")
 
 
@@ -149,9 +131,10 @@ def _write_list(file: IO[bytes], key: bytes, parts: Iterable[Iterable[dict[str, 
     file.write(b"]")
 
 
-def _images(sequence: Sequence, first_id: int) -> Iterator[dict[str, Any]]:
+def _images(sequence: ExportedSequence, first_id: int) -> Iterator[dict[str, Any]]:
     stem = re.sub(r"[^\w-]+", "_", sequence.name)
-    shared = {"width": sequence.camera.width, "height": sequence.camera.height, "video": sequence.name}
+    shared = {"width": sequence.size[0], "height": sequence.size[1], "video": sequence.name}
+    shared |= {"seen": True} if sequence.seen else {}
     for frame in range(sequence.frames):
         yield {"id": first_id + frame, "file_name": f"{stem}_{frame:06}.jpg", **shared, "frame": frame}
 

@@ -1,60 +1,38 @@
 """What a format of another tool's keypoints provides, and the formats by name."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import InitVar, dataclass
 from pathlib import Path
 
-import numpy as np
-
 from pipeline.formats.containers import Recogniser, npz_with, starts_with
-from pipeline.workspace.dataset import Sequence
 from posecore.registry import Registry
-from posecore.skeletons import Skeleton
-
-
-@dataclass(frozen=True)
-class Detections:
-    """The content of a file that is laid out by the data set's takes."""
-
-    skeleton: Skeleton | None
-    """None where the file does not say."""
-    sequences: Iterable[tuple[Sequence, np.ndarray]]
-    """Each of the data set's sequences with (frames, people, joints, 2 or 3), NaN where nothing was found."""
-    follows_subject: bool
-    """Whether the file holds only the subject, rather than everyone in the picture."""
 
 
 @dataclass(frozen=True)
 class KeypointFormat:
-    """Functions are named as "module:function". A format needs `clips`, a `reader`, or both."""
+    """Functions are named as "module:function"."""
 
     name: str
-    reader: str | None
-    """(path, data set) -> `Detections`, or None to have the `clips` matched to the sequences by name."""
-    recognises: Recogniser
-    """Is given the user's path and, if that is a folder and the format has `clips`, some of the files in it."""
+    reader: InitVar[object] = None
+    """Not used. It holds the place at which other packages pass None."""
+    recognises: Recogniser = lambda path: False
+    """Is given the user's path and, if that is a folder, some of the files in it."""
     writer: str | None = None
-    """(path, input) -> None."""
+    """(path, `Export`) -> None."""
     clips: str | None = None
-    """(path) -> `Clips`, which need no data set."""
+    """(path) -> `Clips`."""
     prediction_writer: str | None = None
-    """(path, `Prediction`) -> None."""
+    """(path, `Export` with poses) -> None."""
+    endings: tuple[str, ...] = ()
+    """Of the files that it writes."""
+    counts_cameras: bool = False
+    """Whether a clip named subject/take/0 is of that take's first camera, whatever the camera is called."""
 
 
 def _built_in(
-    name: str, module: str, recognises: Recogniser, reader: bool = False, writes: bool = False
+    name: str, module: str, recognises: Recogniser, writes: tuple[str, ...] = (), counts_cameras: bool = False
 ) -> KeypointFormat:
-    def function(name: str, present: bool = True) -> str | None:
-        return f"pipeline.formats.{module}:{name}" if present else None
-
-    return KeypointFormat(
-        name,
-        function("read", reader),
-        recognises,
-        function("write", writes),
-        function("clips"),
-        function("write_prediction", writes),
-    )
+    clips, writer = f"pipeline.formats.{module}:clips", f"pipeline.formats.{module}:write" if writes else None
+    return KeypointFormat(name, None, recognises, writer, clips, writer, writes, counts_cameras)
 
 
 def _either(*recognisers: Recogniser) -> Recogniser:
@@ -84,7 +62,7 @@ FORMATS = Registry(
     "format",
     "liftbench.formats",
     [
-        _built_in("videopose3d", "videopose3d", npz_with(_is_videopose3d), reader=True, writes=True),
+        _built_in("videopose3d", "videopose3d", npz_with(_is_videopose3d), writes=(".npz",), counts_cameras=True),
         _built_in("detectron", "detectron", npz_with(_is_detectron)),
         _built_in("2destimatoreval", "estimator_eval", starts_with((".npy",), _PICKLED)),
         _built_in("mmpose", "mmpose", starts_with(_JSON, _MMPOSE, without=_COCO)),
@@ -94,10 +72,10 @@ FORMATS = Registry(
             "coco",
             "coco",
             _either(starts_with(_JSON, _IMAGE_LIST), starts_with(_JSON, _ANY_IMAGE, without=_NAMED_IMAGE)),
-            writes=True,
+            writes=_JSON,
         ),
         _built_in("deeplabcut", "deeplabcut", _either(starts_with(_TABLE, _BODYPARTS), _is_hdf5)),
-        _built_in("csv", "table", starts_with(_TABLE, rb"(?i)\w[_ .]x\b", without=_BODYPARTS), writes=True),
+        _built_in("csv", "table", starts_with(_TABLE, rb"(?i)\w[_ .]x\b", without=_BODYPARTS), writes=(".csv",)),
         _built_in(
             "array",
             "arrays",

@@ -28,8 +28,6 @@ class People:
     skeleton: Skeleton
     size: tuple[int, int] | None
     """The picture's width and height, where the file says."""
-    follows_subject: bool
-    """Whether the file holds only the subject."""
 
 
 def read_clip(
@@ -41,6 +39,8 @@ def read_clip(
 ) -> People:
     """Read one video's keypoints from a file or folder. Among several, `clip_name` is a part of its name."""
     clips = open_clips(path, find_format(path, format_name))
+    if not clips:
+        raise UserError(f"{path} has nobody in it. Check that the tool found a person.")
     wanted = clip_name or ""
     names = [wanted] if wanted in clips else [name for name in clips if wanted.lower() in name.lower()]
     if len(names) != 1:
@@ -50,7 +50,12 @@ def read_clip(
     check_pixels(clip, clip.size)
     first = next(each for each in (first_frame, clip.first, int(clip.span.start == 1)) if each is not None)
     check_first_frame(clip, first)
-    return People(_by_frame(clip, first), skeleton, clip.size, clip.follows_subject)
+    return People(_by_frame(clip, first), skeleton, clip.size)
+
+
+def public_name(path: Path) -> str:
+    """What outputs call the source. A folder's name is often a person's."""
+    return "a folder" if path.is_dir() else path.name
 
 
 def find_format(path: Path, name: str | None = None) -> KeypointFormat:
@@ -61,7 +66,7 @@ def find_format(path: Path, name: str | None = None) -> KeypointFormat:
     if not path.is_dir():
         check_file(path, "a file of keypoints")
     files = _some_files(path)
-    found = [each for each in FORMATS if each.recognises(path) or (each.clips and any(map(each.recognises, files)))]
+    found = [each for each in FORMATS if each.recognises(path) or any(map(each.recognises, files))]
     if len(found) != 1:
         cause = "It fits more than one" if found else "Nothing that tells a format was found in it"
         names = ", ".join(each.name for each in found or FORMATS)
@@ -81,10 +86,8 @@ def _some_files(folder: Path) -> list[Path]:
 
 def open_clips(path: Path, file_format: KeypointFormat) -> Clips:
     if file_format.clips is None:
-        raise UserError(f"The format {file_format.name} is read only with a data set. Use `liftbench import`.")
-    if not (clips := resolve_name(file_format.clips)(path)):
-        raise UserError(f"{path} has nobody in it. Check that the tool found a person.")
-    return clips
+        raise UserError(f"The format {file_format.name} has no `clips` to read {path} with. Update its package.")
+    return resolve_name(file_format.clips)(path)
 
 
 def choose_skeleton(path: Path, clips: Iterable[Clip], name: str | None) -> Skeleton:

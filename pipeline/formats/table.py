@@ -2,7 +2,6 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
@@ -10,18 +9,16 @@ import orjson
 
 from pipeline.formats.clips import Clip, Clips, file_clips
 from pipeline.formats.containers import TEXT_LIMIT
-from pipeline.formats.prediction import Prediction
+from pipeline.formats.exports import Export
 from pipeline.formats.spreadsheets import SUFFIXES, Sheet
-from pipeline.workspace.dataset import Sequence
-from pipeline.workspace.inputs import Input
 from posecore.errors import UserError, listing, reading
 from posecore.files import whole_file
 from posecore.joint_names import skeleton_with
-from posecore.skeletons import H36M, Skeleton
 from results.text import as_csv
 
 _KIND = "a table of keypoints"
 _SEQUENCE_COLUMNS = ("subject", "take", "camera")
+_MARKS = ("fine_tuned", "seen")
 _SCORES = ("score", "confidence", "conf", "likelihood", "visibility")
 _HEADING = re.compile(rf"(.+)[_ .](x|y|z|{'|'.join(_SCORES)})", re.IGNORECASE)
 
@@ -39,14 +36,25 @@ def _parse(path: Path) -> dict[str, Clip]:
         naming = [headings.index(name) for name in (*_SEQUENCE_COLUMNS, "video") if name in headings]
         if not frame:
             raise UserError(f"{path} has no column `frame`. Add one that counts the video's frames from 0.")
-        values, names = sheet.rows(frame + columns, naming)
+        marks = [headings.index(name) for name in _MARKS] if set(_MARKS) <= set(headings) else []
+        values, texts = sheet.rows(frame + columns, naming + marks)
         points = values[:, 1:].astype(np.float32).reshape(len(values), len(joints), len(columns) // len(joints))
         skeleton, found = skeleton_with(joints), {}
-        for name, rows in _rows_by_name(names).items():
+        for name, rows in _rows_by_name(texts[:, : len(naming)]).items():
             source, numbers = f"{path}: {name}" if name else str(path), values[rows, 0]
             alone = len(np.unique(numbers)) == len(numbers) and not {"person", "person_id"} & set(headings)
-            found[name] = Clip.of_detections(source, points[rows], numbers, skeleton=skeleton, follows_subject=alone)
+            facts = {"skeleton": skeleton, "follows_subject": alone, **_marks(source, texts[rows, len(naming) :])}
+            found[name] = Clip.of_detections(source, points[rows], numbers, **facts)
         return found
+
+
+def _marks(source: str, cells: np.ndarray) -> dict[str, bool]:
+    """A video has a mark if any of its rows has it."""
+    values = {mark: {cell.lower() for cell in set(column)} for mark, column in zip(_MARKS, cells.T, strict=False)}
+    for mark, found in values.items():
+        if unknown := found - {"true", "1", "false", "0", ""}:
+            raise UserError(f"{source}: '{min(unknown)[:40]}' in the column {mark} is neither true nor false.")
+    return {mark: bool(found & {"true", "1"}) for mark, found in values.items()}
 
 
 def _joint_columns(path: Path, headings: list[str]) -> tuple[list[str], list[int]]:
@@ -75,24 +83,19 @@ def _rows_by_name(cells: np.ndarray) -> dict[str, np.ndarray]:
     return {name: np.concatenate(parts) for name, parts in runs.items()}
 
 
-def write(path: Path, input_: Input) -> None:
-    channels = ["x", "y", "score"][: input_.record.channels]
-    if input_.members > 1:
-        channels = [f"{axis}{member + 1}" for member in range(input_.members) for axis in "xy"]
-    _write(path, input_.record.skeleton, channels, ((each, input_.read(each)) for each in input_.dataset.sequences))
-
-
-def write_prediction(path: Path, prediction: Prediction) -> None:
-    _write(path, H36M, ["x", "y", "z"], prediction.poses)
-
-
-def _write(path: Path, skeleton: Skeleton, channels: list[str], arrays: Iterable[tuple[Sequence, np.ndarray]]) -> None:
-    headings = [*_SEQUENCE_COLUMNS, "frame", *(f"{joint}_{each}" for joint in skeleton.joints for each in channels)]
+def write(path: Path, export: Export) -> None:
+    channels = ["x", "y", "z"] if export.has_poses else ["x", "y", "score"][: export.channels]
+    if export.members > 1:
+        channels = [f"{axis}{member + 1}" for member in range(export.members) for axis in "xy"]
+    marks = _MARKS if export.fine_tuned or any(each.seen for each in export.sequences) else ()
+    columns = [f"{joint}_{each}" for joint in export.skeleton.joints for each in channels]
     with whole_file(path) as scratch, scratch.open("wb") as file:
-        file.write(as_csv(headings, []).encode())
-        for sequence, array in arrays:
-            names = as_csv([sequence.subject, sequence.take, sequence.camera.name], [])[:-1].encode()
+        file.write(as_csv([*_SEQUENCE_COLUMNS, "frame", *columns, *marks], []).encode())
+        for sequence in export.sequences:
+            array = sequence.keypoints() if sequence.poses is None else sequence.poses
+            names = as_csv([sequence.subject, sequence.take, sequence.camera], [])[:-1].encode()
+            end = f",{export.fine_tuned},{sequence.seen}".lower().encode() if marks else b""
             # A JSON array has the shortest digits that give each number back, many times sooner than a CSV writer.
             values = np.ascontiguousarray(array.reshape(len(array), -1), np.float32)
             rows = orjson.dumps(values, option=orjson.OPT_SERIALIZE_NUMPY)[2:-2].replace(b"null", b"").split(b"],[")
-            file.writelines(b"%s,%d,%s\n" % (names, frame, row) for frame, row in enumerate(rows))
+            file.writelines(b"%s,%d,%s%s\n" % (names, frame, row, end) for frame, row in enumerate(rows))

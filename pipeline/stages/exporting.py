@@ -1,19 +1,20 @@
 """`export`: write an input, or a lifter's poses for it, for other tools."""
 
+from functools import partial
 from pathlib import Path
 from pkgutil import resolve_name
 
 import numpy as np
 
 from pipeline.console import say
+from pipeline.formats.exports import POSE_UNITS, Export, ExportedSequence
 from pipeline.formats.keypoints import FORMATS
-from pipeline.formats.prediction import POSE_UNITS, Prediction
 from pipeline.workspace import Workspace
+from pipeline.workspace.dataset import Sequence
 from pipeline.workspace.inputs import Input
 from pipeline.workspace.runs import Run
 from posecore.errors import UserError, listing
-
-_BY_SUFFIX = {".npz": "videopose3d", ".json": "coco", ".csv": "csv"}
+from posecore.skeletons import H36M
 
 
 def export(
@@ -29,7 +30,8 @@ def export(
     dataset = workspace.fresh_dataset()
     input_, is_prediction = workspace.fresh_input(name), (lifter, recipe, seed) != (None, None, None)
     writers = {each.name: each.prediction_writer if is_prediction else each.writer for each in FORMATS}
-    file_format = FORMATS[format_name or _BY_SUFFIX.get(out.suffix.lower(), "videopose3d")]
+    by_ending = (each.name for each in FORMATS if out.suffix.lower() in each.endings)
+    file_format = FORMATS[format_name or next(by_ending, "videopose3d")]
     if (writer := writers[file_format.name]) is None:
         writable = ", ".join(each for each, function in writers.items() if function)
         raise UserError(f"The format {file_format.name} can be read but not written. Choose from: {writable}.")
@@ -39,16 +41,40 @@ def export(
         run = _find_run(workspace, input_, lifter, recipe, seed)
         sequences = dataset.split("test")
         poses = np.split(run.poses(), np.cumsum([each.frames for each in sequences])[:-1])
-        resolve_name(writer)(out, Prediction(input_, list(zip(sequences, poses, strict=True))))
+        resolve_name(writer)(out, _exported(input_, sequences, poses))
         say(f"Wrote the test poses of {_described(run)} on '{name}' to {out}: Human3.6M's joints, in {POSE_UNITS}.")
         if run.record.remark:
             say(f"Note: {run.record.remark}.")
         return
-    resolve_name(writer)(out, input_)
+    resolve_name(writer)(out, _exported(input_, dataset.sequences))
     say(f"Wrote '{name}' to {out}: pixels in the skeleton {input_.record.skeleton.name}.")
     splits = {each.split for each in dataset.sequences}
     if file_format.name == "videopose3d" and any(input_.coverage(split) < 100 for split in splits):
         say("Joints that were not found are NaN; fill them before training with a tool that expects none.")
+
+
+def _exported(input_: Input, sequences: list[Sequence], poses: list[np.ndarray] | None = None) -> Export:
+    """Beside poses, the keypoints are one member's, in the poses' skeleton."""
+    record = input_.record
+    skeleton, channels = (H36M, 2 + input_.has_scores) if poses else (record.skeleton, record.channels)
+
+    def read(sequence: Sequence) -> np.ndarray:
+        return input_.h36m(sequence)[..., :channels] if poses else input_.read(sequence)
+
+    exported = [
+        ExportedSequence(
+            each.subject,
+            each.take,
+            each.camera.name,
+            (each.camera.width, each.camera.height),
+            each.frames,
+            partial(read, each),
+            seen=False,
+            poses=poses[index] if poses else None,
+        )
+        for index, each in enumerate(sequences)
+    ]
+    return Export(f"liftbench input '{input_.name}'", skeleton, channels, exported, record.fine_tuned)
 
 
 def _find_run(workspace: Workspace, input_: Input, lifter: str | None, recipe: str | None, seed: int | None) -> Run:

@@ -1,12 +1,17 @@
 import csv
 import json
 import shutil
+from functools import partial
+from pkgutil import resolve_name
 
 import numpy as np
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from pipeline.formats.exports import Export, ExportedSequence
+from pipeline.formats.keypoints import FORMATS
+from pipeline.importing import read_keypoints
 from pipeline.workspace import Workspace
 from posecore.joint_names import skeleton_with
 from posecore.skeletons import COCO, H36M, SKELETONS
@@ -46,6 +51,37 @@ def test_what_is_exported_is_imported_again_exactly(small, tmp_path, skeleton, c
         small("import", tmp_path / f"out.{ending}", "--name", "b", "--replace")
         assert stored(small, "b")[0] == skeleton
         np.testing.assert_array_equal(stored(small, "b")[1], stored(small, "a")[1])
+
+
+@pytest.mark.parametrize(("fine_tuned", "seen"), [(False, []), (True, []), (False, [1, 6]), (True, [7])])
+@pytest.mark.parametrize("name", ["videopose3d", "coco", "csv"])
+def test_marks_travel_in_every_format(small, tmp_path, name, fine_tuned, seen):
+    dataset, path = Workspace(small.workspace).dataset, tmp_path / f"out{FORMATS[name].endings[0]}"
+    sequences = [
+        ExportedSequence(
+            *each.name.split("/"),
+            (each.camera.width, each.camera.height),
+            each.frames,
+            partial(dataset.pixels, each),
+            seen=index in seen,
+        )
+        for index, each in enumerate(dataset.sequences)
+    ]
+    resolve_name(FORMATS[name].writer)(path, Export("a test", H36M, 2, sequences, fine_tuned))
+    found = read_keypoints(path, dataset)
+    assert (found.fine_tuned, found.seen) == (fine_tuned, [dataset.sequences[index] for index in seen])
+    np.testing.assert_array_equal(found.keypoints[6], np.float32(sequences[6].keypoints()))
+    assert (b"seen" in path.read_bytes() or b"fine_tuned" in path.read_bytes()) == bool(fine_tuned or seen)
+
+
+def test_a_fine_tuned_input_comes_back_marked_and_a_garbled_mark_is_refused(small, tmp_path):
+    add_input(small, "a", shifted(1), "--fine-tuned")
+    for ending in ENDINGS:
+        small("export", "a", "--out", path := tmp_path / f"out.{ending}")
+        small("import", path, "--name", ending)
+        assert Workspace(small.workspace).fresh_input(ending).record.fine_tuned
+    path.write_text(path.read_text().replace("true", "WAHR"))
+    assert "'wahr' in the column fine_tuned" in small.refuses("import", path, "--name", "b")
 
 
 def test_cocos_own_tools_score_an_exact_export_in_full(small, tmp_path):

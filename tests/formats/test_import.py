@@ -4,8 +4,9 @@ import shutil
 import numpy as np
 import pytest
 
-from pipeline.formats.keypoints import FORMATS, Detections, KeypointFormat
-from pipeline.formats.matching import match_sequences
+from pipeline.formats.clips import Clip, file_clips
+from pipeline.formats.keypoints import FORMATS, KeypointFormat
+from pipeline.importing.matching import match_sequences
 from pipeline.workspace import Workspace
 from posecore import UserError
 from posecore.skeletons import BODY_25B, COCO, H36M, HALPE_26
@@ -61,6 +62,17 @@ def test_wrong_files_are_refused(h36m, tmp_path):
     np.savez(path, positions_2d={"S1": Trap(tmp_path / "ran")})
     assert "only plain containers" in h36m.refuses("import", path, "--name", "a")
     assert not (tmp_path / "ran").exists()
+
+
+def test_videopose3ds_arrays_follow_the_cameras_and_other_takes_are_not_read(h36m, tmp_path):
+    path = write_keypoints(h36m, tmp_path / "a.npz", lambda truth, _: truth)
+    positions = np.load(path, allow_pickle=True)["positions_2d"].item()
+    np.savez(path, positions_2d=positions | {"S2": {"Walking": [None] * 4}})
+    h36m("import", path, "--name", "a", "--skeleton", "h36m")
+    assert_is_the_truth(h36m)
+    positions["S9"]["Walking"].pop()
+    np.savez(path, positions_2d=positions)
+    assert "S9/Walking needs an array for each of its 4 cameras, not 3" in h36m.refuses("import", path, "--name", "b")
 
 
 def test_a_name_in_use_needs_replace_and_the_old_input_is_kept(h36m, tmp_path):
@@ -173,7 +185,7 @@ def test_frames_stay_in_place_and_a_surer_bystander_is_passed_over(lab, tool):
         return [others[frame] if frame in (4, 5, 6, 9) else frames[frame] for frame in range(10)]
 
     printed = lab("import", write_files(lab, tool, people), "--name", "a", "--skeleton", "coco")
-    assert f"({tool.format}, coco)" in printed
+    assert f"imported from a folder ({tool.format}, coco)" in printed
     assert "60.0% found" in printed
     assert_is_the_truth(lab, gaps=(4, 5, 6, 9))
 
@@ -321,15 +333,25 @@ def test_importing_again_never_takes_the_fine_tuned_mark_off_unasked(h36m):
         assert Workspace(h36m.workspace).fresh_input("a").record.fine_tuned == marked
 
 
-def read_with_a_bystander(path, dataset):
-    people = ((each, dataset.pixels(each)[:, None] + np.array([400, 0])[:, None, None]) for each in dataset.sequences)
-    return Detections(H36M, people, follows_subject=False)
+def clips_with_a_bystander(path):
+    def parse(file):
+        people = {name: each[:, None] + np.array([400, 0])[:, None, None] for name, each in np.load(file).items()}
+        return {name: Clip.of_array(name, each, skeleton=H36M) for name, each in people.items()}
+
+    return file_clips(path, (".mine",), parse)
 
 
-def test_another_packages_format(h36m, tmp_path, monkeypatch):
-    added = KeypointFormat("mine", f"{__name__}:read_with_a_bystander", lambda path: path.suffix == ".mine")
+@pytest.mark.parametrize("by_position", [False, True])
+def test_another_packages_format(h36m, tmp_path, monkeypatch, by_position):
+    clips, recognises = f"{__name__}:clips_with_a_bystander", lambda path: path.suffix == ".mine"
+    if by_position:
+        added = KeypointFormat("mine", None, recognises, None, clips)
+    else:
+        added = KeypointFormat("mine", clips=clips, recognises=recognises)
     monkeypatch.setitem(FORMATS._entries, "mine", added)
-    (tmp_path / "a.mine").write_text("anything")
+    dataset = Workspace(h36m.workspace).dataset
+    with (tmp_path / "a.mine").open("wb") as file:
+        np.savez(file, **{each.name: dataset.pixels(each) for each in dataset.sequences})
     assert "(mine, h36m)" in h36m("import", tmp_path / "a.mine", "--name", "a")
     assert_is_the_truth(h36m)
 

@@ -103,7 +103,7 @@ def swapped_order(skeleton: Skeleton, swap: str) -> list[int]:
 
 
 @dataclass(frozen=True)
-class Sample:
+class SpotCheck:
     """A few sequences, of the training split if there is one, on which to try other readings of a file."""
 
     path: Path
@@ -114,7 +114,8 @@ class Sample:
     @cached_property
     def _pairs(self) -> list[tuple[Sequence, Clip]]:
         pairs = [pair for pair in zip(self.dataset.sequences, self.clips, strict=True) if len(pair[1].points)]
-        pairs = [pair for pair in pairs if pair[0].split == "train"] or pairs
+        training = {sequence.name for sequence in self.dataset.split("train")}
+        pairs = [pair for pair in pairs if pair[0].name in training] or pairs
         return [pairs[each] for each in sorted({*np.linspace(0, len(pairs) - 1, _SEQUENCES_SAMPLED).astype(int)})]
 
     def _poses(self, skeleton: Skeleton, first: int | None) -> tuple[np.ndarray, np.ndarray]:

@@ -12,14 +12,14 @@ from pipeline.workspace.dataset import Sequence
 from posecore.errors import UserError, listing
 
 
-def same_spelling(name: str) -> str:
+def _same_spelling(name: str) -> str:
     """In lower case, and with the usual names of the two actions that Human3.6M spells otherwise for S1."""
     return name.lower().replace("takingphoto", "photo").replace("walkingdog", "walkdog")
 
 
 def _words(text: str) -> str:
     """Words and numbers between spaces, so that `Cam_01` and `cam1` are alike, and `cam1` is no part of `cam10`."""
-    words = re.findall(r"\d+|[^\W\d_]+", same_spelling(text))
+    words = re.findall(r"\d+|[^\W\d_]+", _same_spelling(text))
     return " " + " ".join(word.lstrip("0") or "0" for word in words) + " "
 
 
@@ -89,3 +89,27 @@ def match_sequences(source: Path, names: Collection[str], sequences: list[Sequen
         if len(found) > 1:
             raise UserError(f"{source}: {listing(found)} are all named after {name}. Keep one of them there.")
     return [found[0] for found in chosen]
+
+
+def match_camera_order(source: Path, names: Collection[str], sequences: list[Sequence]) -> list[str] | None:
+    """The same for names like subject/take/0, which count a take's cameras. None if the names are of another kind."""
+    stored, takes = defaultdict(list), defaultdict(list)
+    for name in names:
+        if counted := re.fullmatch(r"(.*/.*)/\d+", name):
+            stored[counted[1]].append(name)
+    if names and not stored:
+        return None
+    for sequence in sequences:
+        takes[f"{sequence.subject}/{sequence.take}"].append(sequence.name)
+    alike = {_same_spelling(take): views for take, views in stored.items()}
+    if missing := [take for take in takes if _same_spelling(take) not in alike]:
+        raise UserError(
+            f"{source} lacks {listing(missing)}; it has {listing(stored)}. An input needs every take: "
+            "give the file for this data set, or prepare only the subjects and actions that it has."
+        )
+    chosen: dict[str, str] = {}
+    for take, views in takes.items():
+        if len(found := stored.get(take) or alike[_same_spelling(take)]) != len(views):
+            raise UserError(f"{source}: {take} needs an array for each of its {len(views)} cameras, not {len(found)}.")
+        chosen.update(zip(views, found, strict=True))
+    return [chosen[sequence.name] for sequence in sequences]
