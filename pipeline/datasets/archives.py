@@ -1,5 +1,6 @@
 """Finding a download's folders, and unpacking its tar archives."""
 
+import itertools
 import re
 import shutil
 import tarfile
@@ -7,6 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
 from pipeline.console import progress_bar
+from pipeline.formats.clips import walk
 from pipeline.workspace.storage import digest, file_name
 from posecore.errors import UserError, reading
 from posecore.files import whole_file, whole_folder
@@ -26,13 +28,10 @@ def is_archive(path: Path) -> bool:
 
 def folders(root: Path, depth: int) -> list[Path]:
     """`root` and the folders up to `depth` levels below it, nearest first. Hidden ones are left out."""
-    found = level = [root] if root.is_dir() else []
-    for _ in range(depth):
-        level = sorted(each for folder in level for each in folder.glob("[!.]*/"))
-        found = found + level
-        if len(found) > FOLDER_LIMIT:
-            raise UserError(f"{root} has more than {FOLDER_LIMIT:,} folders. Give the data set's own folder.")
-    return found
+    found = [Path(parent) for parent, _ in itertools.islice(walk(root, depth), FOLDER_LIMIT + 1)]
+    if len(found) > FOLDER_LIMIT:
+        raise UserError(f"{root} has more than {FOLDER_LIMIT:,} folders. Give the data set's own folder.")
+    return sorted(found, key=lambda folder: len(folder.parts))
 
 
 def archives_in(path: Path, depth: int) -> list[Path]:

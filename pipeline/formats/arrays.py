@@ -5,9 +5,8 @@ from pathlib import Path
 import numpy as np
 
 from pipeline.formats.clips import ARRAY_LIMIT, Clip, Clips, file_clips, with_scores
-from pipeline.formats.containers import read_npz
+from pipeline.formats.containers import read_array, read_npz
 from posecore.errors import UserError, listing, reading
-from posecore.pickles import read_npy
 
 _KIND = "an array of keypoints"
 _HIGHEST_SCORE = 100
@@ -20,8 +19,7 @@ def clips(path: Path) -> Clips:
 def _parse(path: Path) -> dict[str, Clip]:
     with reading(path, _KIND, ARRAY_LIMIT):
         if path.suffix.lower() != ".npz":
-            with path.open("rb") as file:
-                return {"": _clip(str(path), read_npy(file, ARRAY_LIMIT))}
+            return {"": _clip(str(path), read_array(path, _KIND))}
         entries = read_npz(path, _KIND)
         found = {name: each for name, each in entries.items() if np.ndim(each) > 2 and each.shape[-1] in (2, 3)}
         if not found:

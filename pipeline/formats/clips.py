@@ -109,15 +109,17 @@ def already_read(clips: Mapping[str, Clip]) -> Clips:
     return {name: partial(itself, clip) for name, clip in clips.items()}
 
 
-def walk(folder: Path) -> Iterator[tuple[str, list[str]]]:
-    """Each folder under `folder` with the names of its files, in order. Hidden ones are left out."""
+def walk(folder: Path, depth: int | None = None) -> Iterator[tuple[str, list[str]]]:
+    """`folder` and those up to `depth` levels below, each with its files' names, in order. Hidden ones are left out."""
     seen = set()
     for parent, folders, files in os.walk(folder, followlinks=True):
-        real = os.path.realpath(parent)
-        folders[:] = sorted(name for name in folders if name[0] != "." and name != "__MACOSX" and real not in seen)
-        if real not in seen:  # Links may lead in a circle.
+        # Links may lead in a circle, which only a depth would end.
+        place = os.path.realpath(parent) if depth is None else parent
+        goes_on = place not in seen and (depth is None or len(Path(parent).parts) - len(folder.parts) < depth)
+        folders[:] = sorted(name for name in folders if goes_on and name[0] != "." and name != "__MACOSX")
+        if place not in seen:
             yield parent, sorted(name for name in files if name[0] != ".")
-        seen.add(real)
+        seen.add(place)
 
 
 def file_clips(path: Path, suffixes: tuple[str, ...], parse: Callable[[Path], Mapping[str, Clip]]) -> Clips:

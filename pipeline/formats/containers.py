@@ -17,7 +17,7 @@ from posecore.pickles import memory_bounded, read_npy
 
 TEXT_LIMIT = 2_000_000_000
 _FRAME_FILE_LIMIT = 5_000_000
-_START = 32_768
+_START, _BUFFER = 32_768, 2**17
 Recogniser = Callable[[Path], bool]
 
 
@@ -54,8 +54,7 @@ def read_frames(files: dict[int, str], kind: str, people: Callable[[Any], list[A
     return found, numbers
 
 
-def read_pickled_npy(path: Path, kind: str) -> Any:
-    """Unlike an npz file, this has no checksum that would show damage before it is unpickled."""
+def read_array(path: Path, kind: str) -> Any:
     with reading(path, kind, ARRAY_LIMIT), path.open("rb") as file, memory_bounded(path.stat().st_size):
         return read_npy(file, ARRAY_LIMIT)
 
@@ -66,12 +65,12 @@ def read_npz(path: Path, kind: str, wanted: Collection[str] | None = None) -> di
         members = {info.filename[:-4]: info for info in archive.infolist() if info.filename.endswith(".npy")}
         entries = dict.fromkeys(members)
         chosen = [name for name in members if wanted is None or name in wanted]
-        if sum(members[name].file_size for name in chosen) > ARRAY_LIMIT:
+        if (size := sum(members[name].file_size for name in chosen)) > ARRAY_LIMIT:
             raise UserError(f"{path} unpacks to more than the limit of {ARRAY_LIMIT / 1e9:g} GB.")
         for name in chosen:
-            with archive.open(members[name]) as file:
-                # Read whole, so that the checksum is compared first: a damaged pickle can ask for any amount of memory.
-                entries[name] = read_npy(io.BytesIO(file.read(members[name].file_size)), ARRAY_LIMIT)
+            with io.BufferedReader(archive.open(members[name]), _BUFFER) as file, memory_bounded(size):
+                entries[name] = read_npy(file, ARRAY_LIMIT)
+                file.read()  # The checksum is compared at the end.
         return entries
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from pipeline.formats.clips import Clip, Clips, collector_paused, file_clips, join_arrays
-from pipeline.formats.containers import read_pickled_npy
+from pipeline.formats.containers import read_array
 from posecore.errors import reading
 from posecore.skeletons import COCO
 
@@ -18,7 +18,7 @@ def clips(path: Path) -> Clips:
 
 def _parse(path: Path) -> dict[str, Clip]:
     with reading(path, _KIND), collector_paused():
-        content, source = read_pickled_npy(path, _KIND), str(path)
+        content, source = read_array(path, _KIND), str(path)
         if isinstance(content, dict):  # TransPose's: {frame: (people, 17, channels) or None}.
             found = {frame: people for frame, people in content.items() if people is not None and len(people)}
             points, frames, ranks = join_arrays(source, list(found.values())), list(content), None

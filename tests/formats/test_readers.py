@@ -219,9 +219,21 @@ def test_a_damaged_pickle_cannot_take_the_machines_memory(tmp_path):
     before, whole = resource.getrlimit(resource.RLIMIT_DATA), as_npy({0: FRAMES[0]}, protocol=3).read()
     # Numbers the first object 2**26, for which Python would clear a gigabyte.
     (tmp_path / "a.npy").write_bytes(whole.replace(b"\nq\x00", b"\nr\x00\x00\x00\x04", 1))
-    with pytest.raises(UserError, match=r"MemoryError.*damaged"):
-        read_clip(tmp_path / "a.npy")
+    with zipfile.ZipFile(tmp_path / "a.npz", "w") as archive:
+        archive.write(tmp_path / "a.npy", "positions_2d.npy")
+    for name, file_format in (("a.npy", None), ("a.npy", "array"), ("a.npz", None)):
+        with pytest.raises(UserError, match=r"MemoryError.*damaged"):
+            read_clip(tmp_path / name, file_format)
     assert resource.getrlimit(resource.RLIMIT_DATA) == before
+
+
+@pytest.mark.parametrize("pickled", [False, True])
+def test_one_changed_number_in_an_npz_is_noticed(tmp_path, pickled):
+    points = np.concatenate(random_frames([1] * 3000))
+    np.savez(path := tmp_path / "a.npz", **{"positions_2d": {"a": {"custom": [points]}}} if pickled else {"a": points})
+    path.write_bytes(path.read_bytes().replace(points[5, 0].tobytes(), points[6, 0].tobytes()))
+    with pytest.raises(UserError, match="Bad CRC"):
+        read_clip(path, None, "coco")
 
 
 @every_tool

@@ -2,20 +2,19 @@
 
 import csv
 import re
-import zipfile
 from collections.abc import Collection
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
+from pipeline.formats.containers import read_npz
 from pipeline.formats.markers import METRES_PER_UNIT, is_human_thigh, thigh_length
 from pipeline.workspace.dataset import has_ground_truth
 from posecore.errors import UserError, reading
-from posecore.pickles import read_npy
 from posecore.skeletons import H36M, H36M_PARENTS
 
-SIZE_LIMIT = 2_000_000_000
+_KIND = "a performer's motion"
 _TEST_SHARE = 0.2
 _LIMB_ENDS = H36M.indices(
     [f"{side}_{part}" for side in ("left", "right") for part in ("knee", "ankle", "elbow", "wrist")]
@@ -39,13 +38,8 @@ def read_folder(folder: Path) -> Recorded:
 
 
 def _clips(file: Path) -> Clips:
-    with reading(file, "a performer's motion", SIZE_LIMIT), zipfile.ZipFile(file) as archive:
-        if sum(info.file_size for info in archive.infolist()) > SIZE_LIMIT:
-            raise UserError(f"{file} unpacks to more than the limit of {SIZE_LIMIT / 1e9:g} GB.")
-        clips = {
-            name.removesuffix(".npy"): np.array(read_npy(archive.open(name), SIZE_LIMIT), np.float64)
-            for name in sorted(archive.namelist())
-        }
+    with reading(file, _KIND):
+        clips = {name: np.array(array, np.float64) for name, array in sorted(read_npz(file, _KIND).items())}
     if not clips:
         raise UserError(f"{file} holds no clips. Remove it, or save an array for each clip in it.")
     for name, joints in clips.items():
