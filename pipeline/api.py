@@ -41,7 +41,9 @@ Names = str | Sequence[str]
 """One name, or several."""
 
 
-def predict(video: File | None, out: File | Sequence[File] = (), *, workspace: File | None = None, **options: Any) -> Poses:
+def predict(
+    video: File | None, out: File | Sequence[File] = (), *, workspace: File | None = None, **options: Any
+) -> Poses:
     """Return one person's 3D poses in `video`, and write each file of `out` in the format of its extension."""
     return Predict.of({"video": video, "out": out, **options}).one(_folder(workspace))
 

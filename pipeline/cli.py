@@ -91,7 +91,9 @@ def _parameters(fields: Mapping[str, FieldInfo], panel: str | None = None) -> It
         shown: dict[str, Any] = {"help": field.description, "show_default": is_shown and str(field.default).lower()}
         about = typer.Argument(**shown) if how == "bare" else typer.Option(spelling, rich_help_panel=panel, **shown)
         default = inspect.Parameter.empty if field.is_required() else None
-        yield inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=Annotated[kind, about])
+        yield inspect.Parameter(
+            name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=Annotated[kind, about]
+        )
 
 
 def _plain_type(annotation: Any) -> type:

@@ -72,19 +72,23 @@ Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 Seed = Annotated[int, Field(ge=0, lt=2**63)]
 
 
+def spelled(given: Mapping[str, Any]) -> dict[str, Any]:
+    """`fine-tuned`, as on the command line, is `fine_tuned`. None is the same as leaving one out."""
+    plain = {key.lower().replace("-", "_"): value for key, value in given.items()}
+    if len(plain) < len(given):
+        raise ValueError("a key is given twice, in different spellings")
+    return {key: value for key, value in plain.items() if value is not None}
+
+
 class Options(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, str_strip_whitespace=True, str_min_length=1, defer_build=True)
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, str_strip_whitespace=True, str_min_length=1, defer_build=True
+    )
 
     @model_validator(mode="before")
     @classmethod
-    def spelled(cls, given: Any) -> Any:
-        """`fine-tuned`, as on the command line, is `fine_tuned`. None is the same as leaving one out."""
-        if not isinstance(given, dict):
-            return given
-        spelled = {key.lower().replace("-", "_"): value for key, value in given.items()}
-        if len(spelled) < len(given):
-            raise ValueError("a key is given twice, in different spellings")
-        return {key: value for key, value in spelled.items() if value is not None}
+    def _any_spelling(cls, given: Any) -> Any:
+        return spelled(given) if isinstance(given, dict) else given
 
     @classmethod
     def fields(cls) -> dict[str, FieldInfo]:

@@ -32,7 +32,9 @@ class Demo(Command, OnHardware):
 
     def run(self, workspace: Workspace) -> "Verdicts":
         if workspace.is_prepared and not workspace.dataset.record.synthetic:
-            raise UserError(f"{workspace.folder} holds {workspace.dataset.name}. Give the demo a --workspace of its own.")
+            raise UserError(
+                f"{workspace.folder} holds {workspace.dataset.name}. Give the demo a --workspace of its own."
+            )
         say("1/4 Filming the studio")
         Prepare.of({"kind": "studio"}).run(workspace)
         say("\n2/4 Extracting keypoints")

@@ -38,7 +38,9 @@ _Weights = Annotated[
 class OnVideo(Command, OnHardware):
     changes_inputs = True
 
-    detector: str | None = option(None, "A Hugging Face detector or its folder, mmdet:CONFIG, or gt. By default RT-DETR.")
+    detector: str | None = option(
+        None, "A Hugging Face detector or its folder, mmdet:CONFIG, or gt. By default RT-DETR."
+    )
     detector_weights: Location | None = option(None, "The checkpoint of an mmdet detector.")
     force: bool = option(False, "Go on even if the first sequences are far from the ground truth.")
 
@@ -70,7 +72,9 @@ class OnVideo(Command, OnHardware):
 class Extract(OnVideo):
     """Run estimators over the videos."""
 
-    model: Annotated[list[Model], one_or_more] = option(["vitpose"], "Estimators, as `models` lists them. By default vitpose.", min_length=1)
+    model: Annotated[list[Model], one_or_more] = option(
+        ["vitpose"], "Estimators, as `models` lists them. By default vitpose.", min_length=1
+    )
     weights: _Weights = option([], "A file for each model, or one folder for all.")
     name: Names = option([], "A name for each input. By default the model's.")
     fine_tuned: bool = option(False, "The estimator was trained on this data set.")
@@ -82,16 +86,18 @@ class Extract(OnVideo):
         if isinstance(self.weights, dict) and (strays := self.weights.keys() - set(self.model)):
             raise ValueError(f"`weights` names {', '.join(sorted(strays))}, which `model` does not list")
         if len(self._files()) != len(self.model):
-            raise ValueError("Give --weights a file for each --model, in the same order, or one folder that holds them all.")
+            raise ValueError(
+                "Give --weights a file for each --model, in the same order, or one folder that holds them all."
+            )
         if self.name and len(self.name) != len(self.model):
             raise ValueError("Each --model needs a name of its own. Give --name one name for each model.")
         return self
 
     def _files(self) -> list[Path | None]:
-        if isinstance(self.weights, dict) or not self.weights:
-            return [dict(self.weights or {}).get(model) for model in self.model]
+        if isinstance(self.weights, dict):
+            return list(map(self.weights.get, self.model))
         is_shared = len(self.weights) == 1 and self.weights[0].is_dir()
-        return [*self.weights] * (len(self.model) if is_shared else 1)
+        return [*self.weights] * (len(self.model) if is_shared else 1) or [None] * len(self.model)
 
     def wanted(self, dataset: Dataset | None) -> list[Wanted]:
         files = self._files()

@@ -62,12 +62,17 @@ class Finetune(OnVideo, Trains, Writes):
 
     def check(self, dataset: Dataset | None) -> None:
         if (spec := self._spec(dataset)).network is None:
-            raise UserError(f"{spec.input_name} cannot be trained here. Choose a ViTPose, PCT, MogaNet, TransPose or CPN.")
+            raise UserError(
+                f"{spec.input_name} cannot be trained here. Choose a ViTPose, PCT, MogaNet, TransPose or CPN."
+            )
         if not self.from_scratch:
             spec.weights.require_source(spec.name, self.weights)
 
     def _tuning(self, dataset: Dataset) -> Tuning:
-        spec, usual = self._spec(dataset), _SCHEDULE.adjusted(learning_rate=_RATE_FROM_SCRATCH if self.from_scratch else None)
+        spec, usual = (
+            self._spec(dataset),
+            _SCHEDULE.adjusted(learning_rate=_RATE_FROM_SCRATCH if self.from_scratch else None),
+        )
         start = None if self.from_scratch else FileStamp.of(spec.weights.file(spec.name, self.weights))
         return Tuning(spec.name, start, usual.adjusted(**self.schedule), self.seed)
 
@@ -91,8 +96,8 @@ class Finetune(OnVideo, Trains, Writes):
         self.check(dataset)
         if self.out:
             check_outputs([self.out], self.overwrite, workspace.folder, self.files)
-        from pipeline.extraction.finetuning import fine_tune
         from pipeline.datasets.footage import require_videos
+        from pipeline.extraction.finetuning import fine_tune
         from pipeline.jobs.placement import Placement
 
         require_videos(dataset.sequences)

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from pipeline.commands import DONE, TO_DO, Command, Work, request_fingerprint
 from pipeline.console import say
-from pipeline.formats.keypoints import Format
+from pipeline.formats.keypoints import FORMATS
 from pipeline.importing import SWAPS, read_keypoints
 from pipeline.making import publish, say_accuracy
 from pipeline.options import Location, known, one_of, option
@@ -26,12 +26,20 @@ class Import(Command):
 
     path: Location = option(..., "Another tool's file, or a folder with its output for each video.", "bare")
     name: str = option(..., "What to call the input.")
-    format: Format | None = option(None, "Needed only where the path leaves it open.")
-    skeleton: Annotated[str, known(SKELETONS.__getitem__)] | None = option(None, "The joint layout, where the file does not say.")
+    format: Annotated[str, known(FORMATS.__getitem__)] | None = option(
+        None, "Needed only where the path leaves it open."
+    )
+    skeleton: Annotated[str, known(SKELETONS.__getitem__)] | None = option(
+        None, "The joint layout, where the file does not say."
+    )
     fine_tuned: bool = option(False, "The estimator was trained on this data set.")
     replace: bool = option(False, "Take the name over from an earlier import.")
-    first_frame: int | None = option(None, "The number that the files give a video's first frame, usually 0 or 1.", ge=0)
-    swap: Annotated[str, one_of("--swap", SWAPS)] | None = option(None, "Exchange left and right: legs, arms, all or none.")
+    first_frame: int | None = option(
+        None, "The number that the files give a video's first frame, usually 0 or 1.", ge=0
+    )
+    swap: Annotated[str, one_of("--swap", SWAPS)] | None = option(
+        None, "Exchange left and right: legs, arms, all or none."
+    )
 
     @property
     def title(self) -> str:
@@ -75,7 +83,11 @@ class Import(Command):
             if is_same and shared == contents.keys():
                 imported.record = imported.record.changed(contents=earlier.record.contents)
                 imported.folder = earlier.folder
-        if not (missing := {each.name for each in imported.missing()}) and earlier and earlier.folder == imported.folder:
+        if (
+            not (missing := {each.name for each in imported.missing()})
+            and earlier
+            and earlier.folder == imported.folder
+        ):
             say(f"'{self.name}' has these keypoints already.")
         else:
             say("\n".join([f"{self.name}: {record.origin}", *found.remarks]))

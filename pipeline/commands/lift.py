@@ -34,8 +34,15 @@ class Lift(Command, LiftOptions):
         from pipeline.lifting.costs import cost_of
         from pipeline.lifting.plan import make_plans
 
-        names, device = dict.fromkeys(self.input or [each.name for each in workspace.inputs()]), Placement.of(self.hardware).device
-        ready = [name for name in names if name not in coming and workspace.find_input(name) and not workspace.input_problem(name)]
+        names, device = (
+            dict.fromkeys(self.input or [each.name for each in workspace.inputs()]),
+            Placement.of(self.hardware).device,
+        )
+        ready = [
+            name
+            for name in names
+            if name not in coming and workspace.find_input(name) and not workspace.input_problem(name)
+        ]
         lines = []
         for plan in make_plans(workspace, self.model_copy(update={"input": ready or [GROUND_TRUTH]}), device):
             to_come = (len(names) - len(ready)) * plan.seeds
@@ -56,7 +63,9 @@ class Lift(Command, LiftOptions):
         plans = plans_for(workspace, self, where)
         # A login node's speed says nothing about the cluster's.
         costs = [cost_of(plan, where.device if plan.pending and not where.slurm else None) for plan in plans]
-        seconds = [0 if where.slurm else cost.total(plan, len(plan.pending)) for plan, cost in zip(plans, costs, strict=True)]
+        seconds = [
+            0 if where.slurm else cost.total(plan, len(plan.pending)) for plan, cost in zip(plans, costs, strict=True)
+        ]
         for plan, needed in zip(plans, seconds, strict=True):
             say(plan.described(needed))
         if sum(seconds):

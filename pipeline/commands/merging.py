@@ -39,7 +39,9 @@ class MergeInputs(Command):
 
     changes_inputs = True
 
-    strategy: Annotated[str, known(STRATEGIES.__getitem__)] = option("wta", "wta, average, weighted, concatenate, robust or learned.")
+    strategy: Annotated[str, known(STRATEGIES.__getitem__)] = option(
+        "wta", "wta, average, weighted, concatenate, robust or learned."
+    )
     members: Names = option([], "By default all estimators; the best three for average, weighted and concatenate.")
     name: str | None = option(None, "What to call the input. By default the strategy.")
 
@@ -60,7 +62,8 @@ class MergeInputs(Command):
     def plan(self, workspace: Workspace, coming: Collection[str] = ()) -> list[Work]:
         with suppress(UserError):  # Its members are yet to come.
             if not set(coming).intersection(self.members or coming) and all(
-                [workspace.version_folder(name, each.provenance) for each in fits] == workspace.input_shelf(name).current
+                [workspace.version_folder(name, each.provenance) for each in fits]
+                == workspace.input_shelf(name).current
                 and not workspace.input_problem(name)
                 for name, fits in self._fits(workspace, lambda each: not _why_not_default(workspace, each)).items()
             ):
@@ -84,7 +87,10 @@ class MergeInputs(Command):
 
         def fit(members: list[Input], origin: str, **marks: str) -> _Fit:
             settings = {"strategy": strategy.name, "members": [each.name for each in members], **marks}
-            inputs, code = {each.name: each.fingerprints["train"] for each in members}, code_stamps(strategy.fit.__module__)
+            inputs, code = (
+                {each.name: each.fingerprints["train"] for each in members},
+                code_stamps(strategy.fit.__module__),
+            )
             return _Fit(members, origin, Provenance.of("merge", settings=settings, inputs=inputs, files=code))
 
         fits: dict[str, list[_Fit]] = {each: [] for each in (name, *companions)}
@@ -100,11 +106,13 @@ class MergeInputs(Command):
     def _check_members(self, members: list[Input]) -> None:
         if len(members) < 2 and not self.members:
             raise UserError(
-                f"A merge needs two or more members, and the workspace has {len(members)} to choose from. Run `liftbench "
-                "extract` or `liftbench import`, or give --members: gt, merges and fine-tuned inputs are never chosen."
+                f"A merge needs two or more members, and the workspace has {len(members)} to choose from. Extract or "
+                "import more, or give --members: gt, merges and fine-tuned inputs are never chosen."
             )
         if len(set(members)) < max(2, len(members)):
-            raise UserError(f"A merge needs two or more different members, not {', '.join(self.members)}. Correct --members.")
+            raise UserError(
+                f"A merge needs two or more different members, not {', '.join(self.members)}. Correct --members."
+            )
         for member in members:
             if member.pairs > 1:
                 raise UserError(f"'{member.name}' is a concatenation, which cannot be merged again. Name its members.")
@@ -145,7 +153,9 @@ class MergeInputs(Command):
         with ThreadPoolExecutor(_THREADS) as pool, progress_bar() as progress:
             list(progress.track(pool.map(apply, missing), len(missing), description=f"Merging {split.labelled(name)}"))
         if split is workspace.dataset.final:
-            say("\n".join([f"{split.labelled(name)}: {fit.origin}.", *fitted.describe([each.name for each in members])]))
+            say(
+                "\n".join([f"{split.labelled(name)}: {fit.origin}.", *fitted.describe([each.name for each in members])])
+            )
         return merged
 
 

@@ -25,7 +25,9 @@ _DEFAULT_SUFFIX = ".npz"
 
 class _Files(Writes):
     video: Location | None = option(None, "A video, or a folder of videos.", "bare")
-    out: Annotated[list[Location], one_or_more] = option(..., "A .csv, .npz, .trc, .c3d or .mp4 file. Can be repeated.", "repeated")
+    out: Annotated[list[Location], one_or_more] = option(
+        ..., "A .csv, .npz, .trc, .c3d or .mp4 file. Can be repeated.", "repeated"
+    )
 
 
 class Predict(Command, PredictOptions, _Files):
@@ -35,7 +37,7 @@ class Predict(Command, PredictOptions, _Files):
         """Whoever tries the demo and then a video of their own must not get the demo's miniatures."""
         if folder is None and Workspace(DEFAULT_FOLDER).is_prepared:
             if open_workspace(DEFAULT_FOLDER).dataset.record.synthetic:
-                say(f"Passing over ./{DEFAULT_FOLDER}, whose models know only drawn people. Name it with --workspace to use it.")
+                say(f"Passing over ./{DEFAULT_FOLDER}, whose models know only drawn people; --workspace uses it.")
             else:
                 folder = DEFAULT_FOLDER
         return self.each(folder) if self.video and self.video.is_dir() else self.one(folder)
@@ -77,7 +79,9 @@ class Predict(Command, PredictOptions, _Files):
                 complain(str(error))
                 failed.append(video.name)
         if failed:
-            raise UserError(f"{len(failed)} of {count(len(planned), 'video')} failed: {listing(failed)}. The rest are done.")
+            raise UserError(
+                f"{len(failed)} of {count(len(planned), 'video')} failed: {listing(failed)}. The rest are done."
+            )
         return planned
 
     def _predictor(self, study: Path | None, files: list[Path], videos: list[Path | None]) -> "Predictor":
@@ -88,7 +92,9 @@ class Predict(Command, PredictOptions, _Files):
         check_outputs(files, self.overwrite, study, read)
         from pipeline.prediction.predictor import Predictor  # Imports torch.
 
-        return Predictor(workspace=study, **self.model_dump(include=set(PredictOptions.model_fields), exclude_none=True))
+        return Predictor(
+            workspace=study, **self.model_dump(include=set(PredictOptions.model_fields), exclude_none=True)
+        )
 
     def _deliver(self, result: Poses, files: list[Path]) -> None:
         _say_coverage(result)

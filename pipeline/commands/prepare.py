@@ -15,7 +15,7 @@ from pipeline.console import count, say
 from pipeline.datasets import DATASETS, Draft, Request
 from pipeline.datasets.kinds import chosen
 from pipeline.datasets.splitting import splits_of
-from pipeline.options import flag, known, option
+from pipeline.options import flag, known, option, spelled
 from pipeline.workspace import Workspace
 from pipeline.workspace.dataset import ROLES, Dataset, DatasetRecord, Sequence
 from pipeline.workspace.stamps import FileStamp
@@ -49,7 +49,7 @@ class Prepare(Command):
     def _with_the_kinds_options(cls, given: Any, build: ModelWrapValidatorHandler[Self], info: ValidationInfo) -> Self:
         if not isinstance(given, dict):
             return build(given)
-        others = cls.spelled(given)
+        others = spelled(given)
         command = build({name: others.pop(name) for name in cls.model_fields.keys() & others.keys() - {"request"}})
         kind = DATASETS[command.kind]
         for name in (others.keys() - kind.options.model_fields.keys()) & cls.fields().keys():

@@ -18,7 +18,9 @@ class Report(Command):
     """Give the verdict, and write report.html, the tables and the figures under the workspace's results/."""
 
     figures: bool = option(True, "Also draw the figures as PDF and PNG.")
-    frames: bool | None = option(None, "Show video frames in the page. By default not a licensed data set's, nor a lab's.")
+    frames: bool | None = option(
+        None, "Show video frames in the page. By default not a licensed data set's, nor a lab's."
+    )
 
     def write(self, workspace: Workspace) -> tuple[Findings, "Verdicts", "Written"]:
         from pipeline.reporting.writing import write_report  # Imports SciPy and Jinja, which other commands do without.

@@ -10,8 +10,9 @@ import numpy as np
 from pydantic import BaseModel, TypeAdapter
 
 from pipeline.console import progress_bar, say
-from pipeline.datasets import Draft, Task
+from pipeline.datasets import Draft
 from pipeline.datasets.archives import archives_in, folders, unpack
+from pipeline.datasets.kinds import AspsetRequest
 from pipeline.formats.c3d import read_c3d
 from pipeline.formats.markers import is_human_thigh, thigh_length
 from posecore.cameras import Camera
@@ -42,7 +43,7 @@ _NOTE = (
 )
 
 
-class _Clip(NamedTuple):
+class _SplitRow(NamedTuple):
     subject: str
     number: str
     split: Literal["train", "val", "test"]
@@ -58,8 +59,8 @@ def archive_name(part: str) -> str:
     return f"aspset510_v1_{part}.tar.gz"
 
 
-def read(task: Task) -> Draft:
-    roots = _roots(task)
+def read(request: AspsetRequest) -> Draft:
+    roots = _roots(request)
 
     def find(relative: str) -> Path | None:
         return next((root / relative for root in roots if (root / relative).is_file()), None)
@@ -68,7 +69,7 @@ def read(task: Task) -> Draft:
         if found := find(relative):
             return found
         raise UserError(
-            f"{_home(task)} lacks ASPset-510's {relative}, which is in {archive_name(part)}. "
+            f"{_home(request)} lacks ASPset-510's {relative}, which is in {archive_name(part)}. "
             f"Add --download to fetch what is missing from {URL}."
         )
 
@@ -79,7 +80,7 @@ def read(task: Task) -> Draft:
 
     splits = require("splits.csv", "common-splits")
     clips, draft = _read_splits(splits), Draft("ASPset-510", [splits], notes=[_NOTE])
-    subjects = task.chosen_subjects(sorted({clip.subject for clip in clips}))
+    subjects = request.chosen_subjects(sorted({clip.subject for clip in clips}))
     with progress_bar() as progress:
         for clip in progress.track([each for each in clips if each.subject in subjects], description="Reading"):
             half, stem = "test" if clip.split == "test" else "trainval", f"{clip.subject}/{clip.subject}-{clip.number}"
@@ -102,36 +103,36 @@ def read(task: Task) -> Draft:
     return draft
 
 
-def _home(task: Task) -> Path:
-    return task.path or cache_folder() / "aspset510"
+def _home(request: AspsetRequest) -> Path:
+    return request.path or cache_folder() / "aspset510"
 
 
-def _roots(task: Task) -> list[Path]:
+def _roots(request: AspsetRequest) -> list[Path]:
     """The folders that hold the data set between them: those that the user unpacked, and one for each archive."""
-    home = _home(task)
+    home = _home(request)
     roots = [
         each for each in folders(home, 1) if any((each / name).exists() for name in ("splits.csv", "trainval", "test"))
     ]
     archives = {archive.name: archive for archive in archives_in(home, 1)}
     for part, md5 in MD5.items():
         name, inside = archive_name(part), "splits.csv" if part == "common-splits" else part.replace("-", "/")
-        if any((root / inside).exists() for root in roots) or (task.no_video and part.endswith("videos")):
+        if any((root / inside).exists() for root in roots) or (request.no_video and part.endswith("videos")):
             continue
-        if name not in archives and task.download:
+        if name not in archives and request.download:
             say(f"Fetching {name} into {home}. If it is interrupted, the same command resumes.")
             archives[name] = download(f"{URL}/{name}", Checksum("MD5", md5), home)
         if name in archives:
-            roots.append(unpack(archives[name], task.unpack_folder, _MEMBER))
+            roots.append(unpack(archives[name], request.unpack_folder, _MEMBER))
     return roots
 
 
-def _read_splits(path: Path) -> list[_Clip]:
+def _read_splits(path: Path) -> list[_SplitRow]:
     with reading(path, "ASPset-510's splits.csv (subject, clip, split, camera)", TEXT_LIMIT):
         lines = re.sub(r"[;\t]", ",", path.read_text(encoding="utf-8-sig").lower()).splitlines()
         rows = [cells for row in csv.reader(lines) if (cells := [cell.strip() for cell in row if cell.strip()])]
-        for cells in (cells for cells in rows if len(cells) != len(_Clip._fields)):
+        for cells in (cells for cells in rows if len(cells) != len(_SplitRow._fields)):
             raise UserError(f"{path}: {cells} is not a subject, clip, split and camera. Restore the original file.")
-        clips = TypeAdapter(list[_Clip]).validate_python(rows)
+        clips = TypeAdapter(list[_SplitRow]).validate_python(rows)
     for clip in clips:
         if not re.fullmatch(r"\w{4}", clip.subject, re.ASCII) or not re.fullmatch(r"\d{4}", clip.number):
             raise UserError(

@@ -43,7 +43,8 @@ def without_stragglers(sequences: list[Sequence], draft: Draft) -> list[Sequence
     is_few = 2 * len(lacking) <= len(sequences) and not draft.is_users_own
     if stragglers := [each.name for each in lacking if is_few and each.subject in filmed]:
         draft.notes.append(
-            f"No usable video for {count(len(stragglers), 'sequence')}, left out for every input: {listing(stragglers)}."
+            f"No usable video for {count(len(stragglers), 'sequence')}: {listing(stragglers)}. "
+            "They are neither trained on nor scored, for any input."
         )
     if others := [each.name for each in lacking if each.name not in stragglers]:
         draft.notices.append(

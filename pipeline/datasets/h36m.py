@@ -10,20 +10,21 @@ from pathlib import Path
 import numpy as np
 
 from pipeline.console import count
-from pipeline.datasets import Draft, Task
+from pipeline.datasets import Draft
 from pipeline.datasets.archives import archives_in, first_file, folders, is_archive, unpack
+from pipeline.datasets.kinds import VideoOptional
 from pipeline.formats import binary_worker
 from pipeline.formats.isolation import read_isolated
 from pipeline.formats.markers import is_human_thigh, thigh_length
 from pipeline.formats.videopose3d import read_entries
-from pipeline.workspace.dataset import Split
+from pipeline.workspace.dataset import Role
 from posecore.cameras import Camera
 from posecore.errors import UserError, listing, reading
 
 FILE_NAME = "data_3d_h36m.npz"
 FRAME_RATE = 50.0
 CDF_LIMIT = 100_000_000
-SPLITS: dict[str, Split] = {
+SPLITS: dict[str, Role] = {
     **dict.fromkeys(("S1", "S5", "S6", "S7", "S8"), "train"),
     **dict.fromkeys(("S9", "S11"), "test"),
 }
@@ -89,24 +90,28 @@ class _Download:
         return takes >= _TAKES_A_SUBJECT - (subject == _CORRUPT_TAKE[0])
 
 
-def read(task: Task) -> Draft:
-    if task.path is None or not task.path.exists():
-        cause = f"{task.path} does not exist." if task.path else "Give the folder, as in `liftbench prepare h36m DIR`."
+def read(request: VideoOptional) -> Draft:
+    if request.path is None or not request.path.exists():
+        cause = (
+            f"{request.path} does not exist."
+            if request.path
+            else "Give the folder, as in `liftbench prepare h36m DIR`."
+        )
         raise UserError(f"{cause} {_HOW_TO_GET}")
-    draft, subjects = Draft("Human3.6M", licensed=True), task.chosen_subjects(SPLITS)
-    is_npz = task.path.is_file() and not is_archive(task.path)
-    download = _Download() if is_npz else _find(task, subjects, draft)
+    draft, subjects = Draft("Human3.6M", licensed=True), request.chosen_subjects(SPLITS)
+    is_npz = request.path.is_file() and not is_archive(request.path)
+    download = _Download() if is_npz else _find(request, subjects, draft)
     if any(download.poses[subject] for subject in subjects):
         takes = {subject: _read_cdfs(subject, download.poses[subject], draft) for subject in subjects}
         if lacking := [f"{each} ({len(takes[each])})" for each in subjects if not download.is_whole(each, False)]:
             draft.notices.append(
                 f"A subject has {_TAKES_A_SUBJECT} takes, but fewer were found of {listing(lacking, 7)}."
             )
-    elif is_npz or (task.path / FILE_NAME).exists():
-        takes = _read_npz(task.path if is_npz else task.path / FILE_NAME, subjects, draft)
+    elif is_npz or (request.path / FILE_NAME).exists():
+        takes = _read_npz(request.path if is_npz else request.path / FILE_NAME, subjects, draft)
     else:
         found = count(sum(map(len, download.videos.values())), "video")
-        raise UserError(f"{task.path} holds {found} and no D3 Positions of {listing(subjects, 7)}. {_HOW_TO_GET}")
+        raise UserError(f"{request.path} holds {found} and no D3 Positions of {listing(subjects, 7)}. {_HOW_TO_GET}")
     for subject in subjects:
         for take, joints in sorted(takes[subject].items()):
             videos = [download.videos[subject].get(f"{_take_name(take)}.{camera.name}") for camera in cameras(subject)]
@@ -123,25 +128,27 @@ def read(task: Task) -> Draft:
                 displaced=displaced,
             )
     if not draft.sequences:
-        raise UserError(f"{task.path} has none of the subjects {', '.join(subjects)}. Check that it is the right file.")
+        raise UserError(
+            f"{request.path} has none of the subjects {', '.join(subjects)}. Check that it is the right file."
+        )
     return draft
 
 
-def _find(task: Task, subjects: list[str], draft: Draft) -> _Download:
+def _find(request: VideoOptional, subjects: list[str], draft: Draft) -> _Download:
     """Use what is unpacked, and unpack what only the archives have. Their names vary, so their content decides."""
-    assert task.path is not None
+    assert request.path is not None
     download = _Download()
-    download.look_in(task.path)
-    for archive in archives_in(task.path, 2):
+    download.look_in(request.path)
+    for archive in archives_in(request.path, 2):
         first = _FOLDER.search(first_file(archive))
-        if first and archive != task.path:
+        if first and archive != request.path:
             subject, of_videos = first["subject"].upper(), bool(first["videos"])
             is_of_one_subject = re.search(rf"{subject}(?!\d)", f"{archive.parent.name}/{archive.name}", re.IGNORECASE)
             is_needed = subject in subjects and not download.is_whole(subject, of_videos)
-            if (is_of_one_subject and not is_needed) or (of_videos and task.no_video):
+            if (is_of_one_subject and not is_needed) or (of_videos and request.no_video):
                 continue
-        if first or archive == task.path:
-            folder = unpack(archive, task.unpack_folder, _MEMBER)
+        if first or archive == request.path:
+            folder = unpack(archive, request.unpack_folder, _MEMBER)
             download.look_in(folder)
             if next(folder.rglob("*.cdf"), None):
                 draft.sources.append(archive)

@@ -80,7 +80,9 @@ class StudioRequest(VideoOptional):
         if self.path:
             raise ValueError("`prepare studio` takes no path. For recorded motion, give --motion.")
         if self.motion and (self.people or self.frames):
-            raise ValueError("--people and --frames size the procedural motion. With --motion, use --subjects and --actions.")
+            raise ValueError(
+                "--people and --frames size the procedural motion. With --motion, use --subjects and --actions."
+            )
         return self
 
 

@@ -1,18 +1,18 @@
-"""MPI-INF-3DHP: its test set, and its training set where that is present. `protocols` has its scoring."""
+"""MPI-INF-3DHP: its test set, and its training set where that is present."""
 
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from pipeline.datasets import Draft, Task
+from pipeline.datasets import Draft
 from pipeline.datasets.archives import folders
-from pipeline.datasets.protocols import SETTINGS
+from pipeline.datasets.kinds import THREE_DHP, ThreeDHPRequest
 from pipeline.formats import binary_worker
 from pipeline.formats.isolation import read_isolated
 from pipeline.formats.markers import hide_unseen, is_human_thigh, thigh_length
 from pipeline.media.images import read_image
-from pipeline.workspace.dataset import Split, has_ground_truth
+from pipeline.workspace.dataset import Role, has_ground_truth
 from posecore.cameras import Camera
 from posecore.errors import UserError, listing, reading
 
@@ -63,25 +63,25 @@ class _View(NamedTuple):
     video: Path | None
 
 
-def read(task: Task) -> Draft:
-    if task.path is None:
+def read(request: ThreeDHPRequest) -> Draft:
+    if request.path is None:
         raise UserError(f"Give the folder, as in `liftbench prepare 3dhp DIR`. {_HOW_TO_GET}")
     homes: dict[str, Path] = {}
-    for folder in folders(task.path, 3):
+    for folder in folders(request.path, 3):
         name = folder.name.upper()
-        if name in SETTINGS or (name in _TRAINING_FRAMES and any(folder.glob("Seq[12]/annot.mat"))):
+        if name in THREE_DHP.settings or (name in _TRAINING_FRAMES and any(folder.glob("Seq[12]/annot.mat"))):
             homes.setdefault(name, folder)
-    if not homes.keys() & SETTINGS.keys():
-        raise UserError(f"{task.path} is no folder with TS1 to TS6 in it. {_HOW_TO_GET}")
-    draft, subjects = Draft("MPI-INF-3DHP", licensed=True, notes=[_NOTE]), task.chosen_subjects(sorted(homes))
+    if not homes.keys() & THREE_DHP.settings.keys():
+        raise UserError(f"{request.path} is no folder with TS1 to TS6 in it. {_HOW_TO_GET}")
+    draft, subjects = Draft("MPI-INF-3DHP", licensed=True, notes=[_NOTE]), request.chosen_subjects(sorted(homes))
     for subject in subjects:
-        if subject in SETTINGS:
-            _add_test(draft, subject, homes[subject], task.frame_rate)
+        if subject in THREE_DHP.settings:
+            _add_test(draft, subject, homes[subject], request.frame_rate)
         else:
             for number, frames in enumerate(_TRAINING_FRAMES[subject], 1):
                 if (homes[subject] / f"Seq{number}").is_dir():
                     _add_training(draft, subject, homes[subject] / f"Seq{number}", frames)
-    if absent := [subject for subject in SETTINGS if subject not in subjects]:
+    if absent := [subject for subject in THREE_DHP.settings if subject not in subjects]:
         draft.notes.append(f"The test set lacks {listing(absent, 6)}, so the totals are not those that papers give.")
     if not homes.keys() & _TRAINING_FRAMES.keys():
         draft.notices.append("Without the training set, score a lifter from another data set: `lift --weights FILE`.")
@@ -96,7 +96,7 @@ def _add_test(draft: Draft, subject: str, folder: Path, frame_rate: float | None
             each.reshape(valid.size, 17, channels) for each, channels in zip(labels, (2, 3, 3), strict=True)
         )
     universal = np.where(valid.reshape(-1, 1, 1) == 1, universal, np.nan)
-    is_outdoor, has_images = SETTINGS[subject] == "Outdoor", any(images.glob("*.jpg"))
+    is_outdoor, has_images = THREE_DHP.settings[subject] == "Outdoor", any(images.glob("*.jpg"))
     size = read_image(images, 0).shape[1::-1] if has_images else _OUTDOOR_SIZE if is_outdoor else _STUDIO_SIZE
     rate = frame_rate or (25.0 if is_outdoor else 50.0)
     view = _View(subject, subject, "cam", size, rate, images if has_images else None)
@@ -130,7 +130,7 @@ def _add(draft: Draft, path: Path, view: _View, pixels: np.ndarray, joints: np.n
     step = max(1, valid.sum() // 500)
     camera = _fitted_camera(path, view.camera, view.size, joints[valid][::step], pixels[valid][::step, _AS_H36M])
     draft.sources.append(path)
-    split: Split = "test" if view.subject in SETTINGS else "train"
+    split: Role = "test" if view.subject in THREE_DHP.settings else "train"
     draft.add(view.subject, view.take, ACTION, split, joints, view.frame_rate, [camera], view.video, target=universal)
 
 

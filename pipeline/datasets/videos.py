@@ -1,6 +1,5 @@
 """A data set's footage when it is prepared: checked, and shown with the ground truth on it."""
 
-from collections.abc import Callable
 from pathlib import Path
 
 import cv2

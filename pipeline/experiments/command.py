@@ -28,7 +28,9 @@ class RunExperiment(Command, OnHardware, Trial):
     changes_inputs = True
 
     experiment: Location = option(..., "The experiment's TOML file.", "bare")
-    path: Annotated[list[str], one_or_more] = option([], "NAME=PATH: where an entry of the file's paths is. Can be repeated.", "repeated")
+    path: Annotated[list[str], one_or_more] = option(
+        [], "NAME=PATH: where an entry of the file's paths is. Can be repeated.", "repeated"
+    )
     dry_run: bool = option(False, "Show the plan and its cost, and change nothing.")
 
     def run(self, workspace: Workspace) -> None:
@@ -119,13 +121,17 @@ def _plans(workspace: Workspace, experiment: Experiment, scratch: Path) -> list[
         if rehearsal and not experiment.missing(step):
             lines += (plan := step.plan(rehearsal, coming))
         else:
-            lines += (plan := [Work(step.title, f"{TO_DO} on {count(len(step.reads), 'input')}" if step in lifts else TO_DO)])
+            lines += (
+                plan := [Work(step.title, f"{TO_DO} on {count(len(step.reads), 'input')}" if step in lifts else TO_DO)]
+            )
         coming.update([] if _is_done(plan) else step.makes(dataset))
     transfer = experiment.transfer
     return lines + ([Work(f"transfer to {transfer.kind}", "scores those that are trained on gt")] if transfer else [])
 
 
-def _rehearsal(workspace: Workspace, experiment: Experiment, step: Prepare, is_done: bool, scratch: Path) -> Workspace | None:
+def _rehearsal(
+    workspace: Workspace, experiment: Experiment, step: Prepare, is_done: bool, scratch: Path
+) -> Workspace | None:
     """The workspace as it will be after `prepare`, whose data set decides every cost. Nothing is written to it."""
     rehearsal = Workspace(workspace.folder)
     if not is_done:

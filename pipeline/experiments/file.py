@@ -103,7 +103,9 @@ class Experiment:
             steps = _Steps.model_validate(tables, context=Writing(lists_as_text=True, locate=places.locate))
         imports = [each.model_copy(update={"replace": True}) for each in steps.imports]
         making = [_overridden(each, overrides) for each in (*imports, *steps.extract, *steps.finetune, *steps.merge)]
-        return cls(path, places, steps.prepare, making, [_overridden(each, overrides) for each in steps.lift], steps.transfer)
+        return cls(
+            path, places, steps.prepare, making, [_overridden(each, overrides) for each in steps.lift], steps.transfer
+        )
 
     def missing(self, *steps: Command) -> list[str]:
         """Lines about the files that are not there, of the given steps or else of all."""
@@ -150,6 +152,8 @@ def _places(path: Path, entries: Mapping[str, _Place], given: Sequence[str]) -> 
 def _overridden(step: _Step, overrides: Mapping[str, Any]) -> _Step:
     """Where networks run is never the file's to say."""
     is_given = isinstance(step, Lift) and step.weights
-    changes = {key: value for key, value in overrides.items() if key in step.fields() and (key == "hardware" or not is_given)}
+    changes = {
+        key: value for key, value in overrides.items() if key in step.fields() and (key == "hardware" or not is_given)
+    }
     length = {"epochs": None, "steps": None} if changes.keys() & {"epochs", "steps"} else {}
     return step.model_copy(update=length | changes)

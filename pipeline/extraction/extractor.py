@@ -10,11 +10,11 @@ import numpy as np
 import estimators
 from estimators import Estimator
 from pipeline.console import count, say
+from pipeline.datasets.footage import require_videos, sequence_frames
 from pipeline.extraction.batches import estimated
 from pipeline.extraction.boxes import SubjectBoxes
 from pipeline.extraction.first_look import first_sequences, is_long, misfits
 from pipeline.extraction.orders import Order, Wanted
-from pipeline.datasets.footage import require_videos, sequence_frames
 from pipeline.jobs.board import Do, Job, labels
 from pipeline.jobs.placement import Placement, run_here, run_in_workers
 from pipeline.making import publish, say_accuracy
@@ -39,9 +39,9 @@ def extract(workspace: Workspace, order: Order, where: Placement, force: bool) -
         extractor.subject.prepare_for(todo.values())
         run = partial(run_here, workspace, do=extractor.do)
     else:
-        versions = [workspace.key(each.folder) for each in inputs]
-        name = f"extract-{digest(versions, [each.key for each in dataset.sequences], order.preview)[:10]}"
-        run = partial(run_in_workers, workspace, start=partial(_start, order, versions), where=where, name=name)
+        folders = [workspace.key(each.folder) for each in inputs]
+        name = f"extract-{digest(folders, [each.key for each in dataset.sequences], order.preview)[:10]}"
+        run = partial(run_in_workers, workspace, start=partial(_start, order, folders), where=where, name=name)
     del extractor  # With workers, the estimators' memory is not needed while this process only watches.
 
     def finish() -> None:  # From the first sequence on, `status` shows how far it got.

@@ -11,8 +11,8 @@ import estimators
 from estimators.network import Finetuning
 from estimators.samples import Crops
 from estimators.topdown import load_network, new_network
-from pipeline.extraction.orders import Tuning
 from pipeline.datasets.footage import sequence_frames
+from pipeline.extraction.orders import Tuning
 from pipeline.jobs.board import Do, Job, labels
 from pipeline.jobs.placement import Placement, run_jobs
 from pipeline.training import memory_advice, train_into

@@ -26,7 +26,9 @@ def first_sequences(dataset: Dataset) -> list[Sequence]:
 
 def is_long(inputs: list[Input], frames_left: int) -> bool:
     speeds = filter(None, (each.speed() for each in inputs))
-    return frames_left > _LONG_FRAMES or sum(frames_left * each.seconds / each.frames for each in speeds) > _LONG_SECONDS
+    return (
+        frames_left > _LONG_FRAMES or sum(frames_left * each.seconds / each.frames for each in speeds) > _LONG_SECONDS
+    )
 
 
 def misfits(inputs: list[Input], sequences: list[Sequence]) -> list[str]:

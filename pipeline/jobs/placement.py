@@ -1,7 +1,6 @@
 """Where a stage's jobs run, and running them there."""
 
 from collections import deque
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import Self

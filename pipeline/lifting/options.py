@@ -36,5 +36,7 @@ class LiftOptions(OnHardware, Trial):
     def _trains_or_scores(self) -> Self:
         for name in (*Trial.model_fields, "init"):
             if self.weights and getattr(self, name) is not None:
-                raise ValueError(f"--weights are scored as they are, so {flag(name)} does not apply. To train them, use --init.")
+                raise ValueError(
+                    f"--weights are scored as they are, so {flag(name)} does not apply. To train them, use --init."
+                )
         return self

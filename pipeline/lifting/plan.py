@@ -66,7 +66,9 @@ class Plan:
         column, pending, bases = self.column, len(self.pending), len(self.pending_bases)
         to_do = f"{pending} of {count(len(self.runs), 'run')}{' and ' + count(bases, 'base') if bases else ''} to do"
         trainings = sum(not each.weights.exists() for run in self.pending for each in run.work)
-        to_do += ", trained already" * (column.recipe != GIVEN and not trainings) + f", about {duration(seconds)}" * bool(seconds)
+        to_do += ", trained already" * (
+            column.recipe != GIVEN and not trainings
+        ) + f", about {duration(seconds)}" * bool(seconds)
         return (
             f"{column.lifter} ({column.recipe}): {column.training}\n"
             f"  {count(self.seeds, 'seed')} on {', '.join(dict.fromkeys(run.input for run in self.runs))}\n"

@@ -58,16 +58,20 @@ def _jobs(workspace: Workspace, plan: Plan, cost: Cost) -> Iterator[Job]:
             _publish(workspace, run)
         for each in pending:
             is_trained = each.weights.exists()
-            base = workspace.key(each.base.folder) if each.base and not is_trained else None
+            first = workspace.key(each.base.folder) if each.base and not is_trained else None
             price = cost.scoring + cost.training * (not is_trained)
-            yield Job(_key(workspace, each), each.label, price, each.is_done, partial(_publish, workspace, run), base)
+            yield Job(_key(workspace, each), each.label, price, each.is_done, partial(_publish, workspace, run), first)
 
 
 def _publish(workspace: Workspace, run: Run) -> None:
     if all(each.is_done() for each in run.work):
         workspace.publish_run(run)
         last = run.work[-1]
-        say(f"{last.label}: weights in {last.weights}" if last.training else f"{run.column.lifter} on {run.input}: scored")
+        say(
+            f"{last.label}: weights in {last.weights}"
+            if last.training
+            else f"{run.column.lifter} on {run.input}: scored"
+        )
 
 
 def _start(runs: list[tuple[RunRecord, Cost]], workspace: Workspace, device: str) -> Do:
@@ -124,7 +128,9 @@ class _Runner:
         assert schedule is not None
         planned = evaluation.column.provenance.settings.get("precision", "float32")
         if (precision := lifter.training_precision(self._device)) != planned:
-            raise UserError(f"it would train in {precision} here, and the others in {planned}. Choose devices of one kind.")
+            raise UserError(
+                f"it would train in {precision} here, and the others in {planned}. Choose devices of one kind."
+            )
         if self._loaded is None or self._loaded[0] != (lifter.name, input_):  # An input's seeds follow each other.
             self._loaded = None  # Frees the last input's memory first.
             self._loaded = (lifter.name, input_), training_set(input_, lifter, self._device)

@@ -143,7 +143,11 @@ class Choice:
         def unlikeness(cell: _Candidate) -> tuple[bool, ...]:
             """A lifter has learned its input's habits, such as where it puts the head."""
             is_of_model = model is not None and cell.input.record.provenance.settings.get("model") == model
-            return cell.input.uses_truth, not is_of_model, first_estimator(cell.input).record.skeleton.joints != skeleton.joints
+            return (
+                cell.input.uses_truth,
+                not is_of_model,
+                first_estimator(cell.input).record.skeleton.joints != skeleton.joints,
+            )
 
         return min((cell for cell in self._cells if cell.input.pairs == 1), key=unlikeness, default=None)
 
@@ -172,7 +176,7 @@ class Choice:
 
 
 def _training_data(network: Lifter, file: Path, named: Workspace | None) -> Dataset | None:
-    """For weights that state no framing: the data set of the workspace around them, or the named one if it is theirs."""
+    """For weights that state no framing: the data set of the workspace around them, or their own by name."""
     if network.conventions.framing:
         return None
     around = next((open_workspace(each) for each in file.resolve().parents if (each / MARKER_FILE).is_file()), None)

@@ -5,7 +5,7 @@ from typing import Annotated, Self
 from pydantic import model_validator
 
 import estimators
-from pipeline.formats.keypoints import Format
+from pipeline.formats.keypoints import FORMATS
 from pipeline.lifting.options import LifterName, LifterWeights
 from pipeline.options import Location, Options, flag, known, option
 
@@ -15,7 +15,9 @@ _FOR_VIDEO = ("model", "weights", "detector", "detector_weights")
 
 class PredictOptions(Options):
     person: int = option(1, "Whom to follow, counted in the order of appearance.", ge=1, le=100)
-    model: Annotated[str, known(estimators.find)] | None = option(None, "An estimator. By default the study's, or vitpose-b-simple.")
+    model: Annotated[str, known(estimators.find)] | None = option(
+        None, "An estimator. By default the study's, or vitpose-b-simple."
+    )
     weights: Location | None = option(None, "The estimator's file, or a folder that holds it.")
     detector: str | None = option(None, "As for `extract`. By default the study's, or RT-DETR.")
     detector_weights: Location | None = option(None, "The checkpoint of an mmdet detector.")
@@ -23,7 +25,9 @@ class PredictOptions(Options):
     lifter_weights: LifterWeights | None = option(None, "The lifter's file.")
     input: str | None = option(None, "The study's input. By default the recommended one.")
     keypoints: Location | None = option(None, "Lift another tool's 2D file or folder, and run no estimator.")
-    format: Format | None = option(None, "Of --keypoints. By default it is recognised.")
+    format: Annotated[str, known(FORMATS.__getitem__)] | None = option(
+        None, "Of --keypoints. By default it is recognised."
+    )
     skeleton: str | None = option(None, "Of --keypoints, where the file does not say.")
     clip: str | None = option(None, "The video's name, where --keypoints holds several.")
     first_frame: int | None = option(None, "The number that --keypoints gives the video's first frame.", ge=0)

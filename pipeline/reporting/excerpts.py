@@ -2,7 +2,6 @@
 
 import itertools
 from collections import defaultdict
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -100,7 +99,9 @@ class ExcerptCutter:
 
         def lifted(run: Run) -> Joints:
             """A concatenation is shown as its members' mean."""
-            input_, poses = next((each.input, own) for each in run.evaluations for s, own in each.poses() if s is sequence)
+            input_, poses = next(
+                (each.input, own) for each in run.evaluations for s, own in each.poses() if s is sequence
+            )
             pairs = input_.h36m(sequence)[frames, :, : 2 * input_.pairs]
             return joints(poses[frames], pairs.reshape(*pairs.shape[:2], -1, 2).mean(axis=2))
 

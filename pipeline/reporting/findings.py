@@ -45,7 +45,9 @@ class Findings:
         workspace.fresh_dataset()
         if not (findings := cls(workspace)).runs:
             stale = f"All {count(findings.stale_runs, 'run')} are stale; `liftbench status` says why"
-            raise UserError(f"{stale if findings.stale_runs else 'Nothing has been scored'}. Run `liftbench lift` first.")
+            raise UserError(
+                f"{stale if findings.stale_runs else 'Nothing has been scored'}. Run `liftbench lift` first."
+            )
         return findings
 
     def first_run(self, column: ColumnSummary, input_name: str) -> Run:
@@ -88,11 +90,21 @@ class Findings:
         )
 
     def _as_in_protocol(self, metric: Metric) -> Metric:
-        return replace(metric, joints=self.protocol.pck_joints) if self.protocol and metric.name in ("pck", "auc") else metric
+        return (
+            replace(metric, joints=self.protocol.pck_joints)
+            if self.protocol and metric.name in ("pck", "auc")
+            else metric
+        )
 
     def _summary(self, input_: Input) -> InputSummary:
-        record, speed, folds = input_.record, input_.speed(), self.workspace.input_by_split(input_.name, self.dataset.splits)
-        companions = (each.name for each in self.inputs if each.record.provenance.settings.get("companion_of") == input_.name)
+        record, speed, folds = (
+            input_.record,
+            input_.speed(),
+            self.workspace.input_by_split(input_.name, self.dataset.splits),
+        )
+        companions = (
+            each.name for each in self.inputs if each.record.provenance.settings.get("companion_of") == input_.name
+        )
         is_wta = record.provenance.settings.get("strategy") == "wta"
         ranking = WinnerTakeAll.model_validate(record.fitted).ranking if is_wta else []
         return InputSummary(
@@ -130,7 +142,9 @@ def column_summary(column: ColumnRecord) -> ColumnSummary:
     named = {name: schedule.get(name) for name in _TELLING_SETTINGS}
     named["epochs"] = None if schedule.get("steps") else schedule.get("epochs")
     named |= {role: made.files[role].label for role in ("weights", "init") if role in made.files}
-    named |= {"precision": made.settings.get("precision", "float32")} | {k: v for k, v in schedule.items() if k not in named}
+    named |= {"precision": made.settings.get("precision", "float32")} | {
+        k: v for k, v in schedule.items() if k not in named
+    }
     named |= {f"base {name}": value for name, value in base.items()} | network
     settings = {name.replace("_", " "): value for name, value in named.items()}
     traits = column.training, settings, column.remark, column.recipe != GIVEN, column.is_comparable

@@ -27,14 +27,23 @@ def origins(findings: Findings) -> tuple[str, list[Table]]:
         "runs": [_described(run, evaluation) for run, evaluation in made.items()],
     }
     input_rows = [
-        [each.name, each.kind, _origin(each.origin, each.provenance), each.skeleton.name, boxes_of(each) or "", each.provenance.fingerprint]
+        [
+            each.name,
+            each.kind,
+            _origin(each.origin, each.provenance),
+            each.skeleton.name,
+            boxes_of(each) or "",
+            each.provenance.fingerprint,
+        ]
         for each in (input_.record for input_ in findings.inputs if input_.name != GROUND_TRUTH)
     ]
     lifter_rows = []
     for _, group in groupby(findings.runs, lambda run: run.column.key):
         runs = list(group)
         column, devices = runs[0].column, (each.rpartition("; ")[2] for run in runs for each in made[run].arithmetic)
-        lifter_rows.append([column.lifter, column.recipe, column.training, _listed(run.seed for run in runs), _listed(devices)])
+        lifter_rows.append(
+            [column.lifter, column.recipe, column.training, _listed(run.seed for run in runs), _listed(devices)]
+        )
     everything = [*(each.provenance for each in inputs), *made.values()]
     notes = [
         f"The data set's fingerprint is {fingerprint}. {PROVENANCE_FILE} has every setting and hash.",
@@ -50,7 +59,11 @@ def origins(findings: Findings) -> tuple[str, list[Table]]:
 def _described(run: Run, evaluation: Provenance) -> dict[str, object]:
     provenance = run.column.provenance.changed(versions=evaluation.versions, arithmetic=evaluation.arithmetic)
     column = run.column.changed(provenance=provenance).model_dump(mode="json", exclude={"seen": {"takes"}})
-    return column | {"input": run.input, "seed": run.seed, "evaluations": [each.folder.name for each in run.evaluations]}
+    return column | {
+        "input": run.input,
+        "seed": run.seed,
+        "evaluations": [each.folder.name for each in run.evaluations],
+    }
 
 
 def _origin(summary: str, provenance: Provenance) -> str:

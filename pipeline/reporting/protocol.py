@@ -25,7 +25,9 @@ def protocol_table(protocol: Protocol, table: Comparison) -> tuple[Table, list[l
     rows: list[list[Value]] = []
     for column in table.columns:
         for name, seeds in column.runs.items():
-            values = [[scorer.score(each, run.totals[each.name], parts) for each, parts in scores.values()] for run in seeds]
+            values = [
+                [scorer.score(each, run.totals[each.name], parts) for each, parts in scores.values()] for run in seeds
+            ]
             recipe = column.title.removeprefix(column.lifter).strip()[1:-1]
             rows.append([name, column.lifter, recipe, *np.mean(values, axis=0).tolist(), column.summary.remark])
     caption = (

@@ -120,8 +120,9 @@ class Dataset:
 
     @cached_property
     def problem(self) -> str | None:
-        changed = first_changed(self.record.sources)
-        return changed and f"{changed} changed after the data set was prepared. Run `liftbench prepare` again"
+        if changed := first_changed(self.record.sources):
+            return f"{changed} changed after the data set was prepared. Run `liftbench prepare` again"
+        return None
 
     @cached_property
     def replaced(self) -> list[Sequence]:
@@ -221,7 +222,8 @@ class Split:
     def __init__(self, dataset: Dataset, record: SplitRecord, fold: int) -> None:
         self.dataset, self._fold = dataset, fold
         self.train, self.test = (
-            [each for each in dataset.sequences if each.name in names] for names in map(set, (record.train, record.test))
+            [each for each in dataset.sequences if each.name in names]
+            for names in map(set, (record.train, record.test))
         )
 
     def __getitem__(self, role: Role) -> list[Sequence]:

@@ -30,7 +30,9 @@ class Evaluation:
         weights = self.training.folder.parent.name if self.training else None
         # The training sequences give the pose that stands in for a joint that is never found.
         tested = input_.name, input_.fingerprints["test"], self.split.fingerprint("train")
-        self.folder = workspace / "evaluations" / digest(METHOD_REVISIONS["evaluate"], column.key, weights, seed, tested)
+        self.folder = (
+            workspace / "evaluations" / digest(METHOD_REVISIONS["evaluate"], column.key, weights, seed, tested)
+        )
         self.record_file, self.poses_file = self.folder / "evaluation.json", self.folder / "poses.npy"
 
     @property
@@ -80,7 +82,10 @@ class Evaluation:
         measures = {self._metric_file(each): resolve_name(each.measure) for each in metrics}
         dataset, parts = self.input.dataset, {file: list[tuple[np.ndarray, ...]]() for file in measures}
         for sequence, poses in self.poses():
-            found, starts = ~np.isnan(self.input.h36m(sequence)[..., 0]), [each.start for each in dataset.unpaused(sequence)]
+            found, starts = (
+                ~np.isnan(self.input.h36m(sequence)[..., 0]),
+                [each.start for each in dataset.unpaused(sequence)],
+            )
             lifted = Lifted(poses, dataset.poses(sequence), found, starts)
             scored = dataset.scored(sequence)
             shows = (_views(dataset, sequence, lifted.truth) == np.arange(len(VIEWS))[:, None]).astype(float)

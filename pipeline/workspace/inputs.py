@@ -61,7 +61,13 @@ class Input:
     """One version of an input, as it serves one split: a folder with its record and a file for each sequence."""
 
     def __init__(self, record: InputRecord, folder: Path, split: Split, find: Finder) -> None:
-        self.record, self.name, self.folder, self.split, self.dataset = record, record.name, folder, split, split.dataset
+        self.record, self.name, self.folder, self.split, self.dataset = (
+            record,
+            record.name,
+            folder,
+            split,
+            split.dataset,
+        )
         self._find = find
 
     @property

@@ -189,7 +189,7 @@ class _Migration:
 
     def _run(self, workspace: Workspace, place: str, old: _Json) -> None:
         spec, folder, remark = LIFTERS.get(old["lifter"]), self._folder / place, old.get("remark", "")
-        provenance = self._provenance(old["provenance"], spec and spec.network)
+        provenance = self._provenance(old["provenance"], spec.network if spec else None)
         half = [word for each in provenance.arithmetic if (word := each.split()[0]).endswith("float16")]
         settings = provenance.settings | {"precision": half[0]} if half else provenance.settings
         column = ColumnRecord.model_validate(
@@ -223,7 +223,9 @@ class _Migration:
         report, runs = workspace.report, workspace.fresh_runs()
         if files := {name: sha256(report.folder / name) for name in _REPORT_FILES if (report.folder / name).is_file()}:
             shown = _read(report.folder / "provenance.json") if "provenance.json" in files else {"runs": [{}]}
-            current = [each for place, each in self._old["runs"].items() if place.rpartition("/")[0] in self._old["current"]]
+            current = [
+                each for place, each in self._old["runs"].items() if place.rpartition("/")[0] in self._old["current"]
+            ]
             is_fresh = len(shown["runs"]) == len(runs) and all(each in current for each in shown["runs"])
             report.adopt(files, [run.fingerprint for run in runs] if is_fresh else ["older"])
 

@@ -43,7 +43,7 @@ class Provenance(Record):
         if self.revision != METHOD_REVISIONS[self.stage]:
             return f"this release computes `{self.stage}` differently"
         changed = first_changed(self.files.values())
-        return changed and f"{changed} changed"
+        return f"{changed} changed" if changed else None
 
     def computed_in(self, arithmetic: str, device: str) -> Self:
         return self.changed(arithmetic=sorted({*self.arithmetic, f"{arithmetic}; {device}"}))

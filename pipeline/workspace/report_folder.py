@@ -68,4 +68,5 @@ class ReportFolder:
 def _make_way(path: Path) -> None:
     if path.exists() or path.is_symlink():
         names = (path.with_stem(f"{path.stem}-yours-{number}") for number in itertools.count(1))
-        say(f"{path} is not as liftbench wrote it, and is kept as {path.rename(next(n for n in names if not n.exists()))}.")
+        kept = path.rename(next(name for name in names if not name.exists()))
+        say(f"{path} is not as liftbench wrote it, and is kept as {kept}.")

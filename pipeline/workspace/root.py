@@ -85,7 +85,9 @@ class Workspace:
         return self.dataset_of(DatasetRecord.read(self.dataset_file), self.folder / "motion")
 
     def dataset_of(self, record: DatasetRecord, motion_folder: Path) -> Dataset:
-        return Dataset(record, motion_folder, Marker.read(self.marker_file).aliases if self.marker_file.exists() else {})
+        return Dataset(
+            record, motion_folder, Marker.read(self.marker_file).aliases if self.marker_file.exists() else {}
+        )
 
     def fresh_dataset(self) -> Dataset:
         if problem := self.dataset.problem:
@@ -108,7 +110,9 @@ class Workspace:
         split = split or self.dataset.final
         if (name, split) not in self._inputs:
             versions = [self.input_at(folder, split) for folder in self.input_shelf(name).current]
-            versions = [GroundTruth(self.folder / "inputs", split, self.find_input)] if name == GROUND_TRUTH else versions
+            versions = (
+                [GroundTruth(self.folder / "inputs", split, self.find_input)] if name == GROUND_TRUTH else versions
+            )
             self._inputs[name, split] = max(
                 versions, key=lambda each: each.record.split == split.fingerprint("train"), default=None
             )
@@ -141,7 +145,7 @@ class Workspace:
 
     def held_out(self, name: str) -> list[tuple[Sequence, Input]]:
         """Each sequence with the version of an input that stands for it: under folds, the one that tests it."""
-        dataset, versions = self.fresh_dataset(), {}
+        dataset, versions = self.fresh_dataset(), dict[str, Input]()
         for split in dataset.splits:
             versions |= dict.fromkeys((each.name for each in split.test), self.fresh_input(name, split))
         return [(each, versions.get(each.name) or self.fresh_input(name)) for each in dataset.sequences]
@@ -192,7 +196,9 @@ class Workspace:
     def runs(self) -> list[Run]:
         """All that were finished once, stale or not, in the order of the tables."""
         found = (self.run_of(RunRecord.read(path)) for path in self.folder.glob("columns/*/*/*.json"))
-        return sorted(found, key=lambda run: (run.column.lifter, run.column.recipe, run.column.key, run.input, run.seed))
+        return sorted(
+            found, key=lambda run: (run.column.lifter, run.column.recipe, run.column.key, run.input, run.seed)
+        )
 
     def fresh_runs(self) -> list[Run]:
         return [] if self.dataset.problem else [run for run in self.runs() if not run.problem]
@@ -207,7 +213,9 @@ class Workspace:
 
     def unfinished_trainings(self) -> list[Path]:
         places = ("runs/*/*/*/*/*", "bases/*/*/*", "finetuned/*/*")
-        begun = (TrainingFolder(path.parent) for each in places for path in self.folder.glob(f"{each}/state.safetensors"))
+        begun = (
+            TrainingFolder(path.parent) for each in places for path in self.folder.glob(f"{each}/state.safetensors")
+        )
         return sorted(each.folder for each in begun if not each.weights.exists())
 
     def withdraw_stale_report(self) -> None:

@@ -104,13 +104,15 @@ def _content_hash(path: Path, size: int, modified: int, changed: int) -> str:
 
 def code_stamps(*modules: str | None) -> dict[str, FileStamp]:
     """The source of the other packages that these "module:name" lie in. Ours has `METHOD_REVISIONS` instead."""
-    stamps = {}
+    stamps: dict[str, FileStamp] = {}
     for package in sorted({each.partition(":")[0].partition(".")[0] for each in modules if each} - _OUR_PACKAGES):
         if spec := find_spec(package):
             folders = [Path(each) for each in spec.submodule_search_locations or ()]
             files = [(folder, file) for folder in folders for file in sorted(folder.rglob("*.py"))]
             files += [(Path(spec.origin).parent, Path(spec.origin))] if spec.origin and not folders else []
-            stamps |= {f"code:{package}/{file.relative_to(root).as_posix()}": FileStamp.of(file) for root, file in files}
+            stamps |= {
+                f"code:{package}/{file.relative_to(root).as_posix()}": FileStamp.of(file) for root, file in files
+            }
     return stamps
 
 

@@ -29,7 +29,7 @@ class Record(BaseModel):
 
     def changed(self, **fields: Any) -> Self:
         """Unlike `model_copy`, this carries no cached property over."""
-        return self.model_construct(**{name: getattr(self, name) for name in type(self).model_fields} | fields)
+        return type(self).model_construct(**{name: getattr(self, name) for name in type(self).model_fields} | fields)  # type: ignore[return-value]
 
     def write(self, path: Path) -> None:
         write_text(path, self.model_dump_json(indent=1, context=path) + "\n")

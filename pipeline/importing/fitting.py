@@ -122,7 +122,7 @@ def swapped_order(skeleton: Skeleton, swap: str) -> list[int]:
 
 
 @dataclass(frozen=True)
-class Sample:
+class SpotCheck:
     """A few sequences, of the training split if there is one, on which to try other readings of a file."""
 
     path: Path
@@ -133,7 +133,8 @@ class Sample:
     @cached_property
     def _pairs(self) -> list[tuple[Sequence, Clip]]:
         pairs = [pair for pair in zip(self.dataset.sequences, self.clips, strict=True) if len(pair[1].points)]
-        pairs = [pair for pair in pairs if pair[0].split == "train"] or pairs
+        training = {sequence.name for sequence in self.dataset.final.train}
+        pairs = [pair for pair in pairs if pair[0].name in training] or pairs
         return [pairs[each] for each in sorted({*np.linspace(0, len(pairs) - 1, _SEQUENCES_SAMPLED).astype(int)})]
 
     def _poses(self, skeleton: Skeleton, first: int | None) -> tuple[np.ndarray, np.ndarray]:
@@ -164,12 +165,7 @@ class Sample:
         found, truth = self._poses(skeleton, first)
         found = found[:, swapped_order(skeleton, swap or "none")]
         own = _limb_error(found, truth, skeleton)
-        exchanged = {}
-        for part, words in _PARTS.items():
-            joints = [index for index, joint in enumerate(LIMB_JOINTS) if joint.endswith(words)]
-            errors = [_limb_error(each, truth, skeleton, joints) for each in (found, found[:, skeleton.mirror])]
-            if errors[1] < 0.7 * errors[0]:
-                exchanged[part] = errors
+        exchanged = exchanged_parts(found, truth, skeleton)
         fix = "all" if len(exchanged) > 1 else next(iter(exchanged), "none")
         corrected = _limb_error(found[:, swapped_order(skeleton, fix)], truth, skeleton)
         others = {each.name: _limb_error(found, truth, each) for each in SKELETONS if len(each) == len(skeleton)}
@@ -186,6 +182,17 @@ class Sample:
                 f"{self.path} has its left and right {parts} exchanged: they are {wrong:.0f} px from the ground truth, "
                 f"and {right:.0f} px when swapped. {advice}, or --swap none to keep them as they are."
             )
+
+
+def exchanged_parts(found: np.ndarray, limbs: np.ndarray, skeleton: Skeleton) -> dict[str, list[float]]:
+    """The parts that are far closer to the true `limbs` with left and right exchanged, each with both errors."""
+    exchanged = {}
+    for part, words in _PARTS.items():
+        joints = [index for index, joint in enumerate(LIMB_JOINTS) if joint.endswith(words)]
+        errors = [_limb_error(each, limbs, skeleton, joints) for each in (found, found[:, skeleton.mirror])]
+        if errors[1] < 0.7 * errors[0]:
+            exchanged[part] = errors
+    return exchanged
 
 
 def is_elsewhere(keypoints: np.ndarray, skeleton: Skeleton, truth: np.ndarray) -> bool:
