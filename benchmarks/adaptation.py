@@ -33,7 +33,7 @@ def view(dataset, sequence):
 def main(workspace, weights):
     dataset, spec = Workspace(workspace).dataset, lifter_of(weights)
     base = load_lifter(spec, weights)
-    views = [view(dataset, each) for each in dataset.split("test") if each.frames >= FRAMES]
+    views = [view(dataset, each) for each in dataset.tested if each.frames >= FRAMES]
     takes = [views[start : start + 4] for start in range(0, len(views), 4)]
     takes = takes[:: max(1, len(takes) // TRIALS)][:TRIALS]
     for steps, rate in ((1, 1e-12), (10, 1e-4), (20, 1e-4), (60, 1e-4), (20, 3e-5), (20, 3e-4), (60, 1e-3)):

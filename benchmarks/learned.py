@@ -11,6 +11,7 @@ import statistics
 import tempfile
 from collections import defaultdict
 
+from pipeline.workspace.inputs import errors_2d
 from pipeline.datasets import Request
 from pipeline.lifting.plan import LiftOptions
 from pipeline.commands.demo import ESTIMATORS
@@ -34,7 +35,7 @@ def measure(workspace, studio_seed, lifter):
         for row in csv.DictReader(file):
             if row["lifter"] == lifter:
                 seeds[row["input"]].append(float(row["mpjpe"]))
-    return {each.name: each.errors_2d("test").mean() for each in workspace.inputs()}, seeds
+    return {each.name: errors_2d([each], "test").mean() for each in workspace.inputs()}, seeds
 
 
 def main():

@@ -18,6 +18,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.timing import seconds
+from pipeline.workspace.inputs import errors_2d
 from pipeline.workspace import Workspace
 from pipeline.workspace.inputs import InputRecord
 from pipeline.workspace.provenance import Provenance
@@ -65,7 +66,7 @@ def build(folder, scale):
             keypoints[random.random(sequence.frames) < 0.01] = np.nan
             member.write(sequence, keypoints)
         workspace.publish(member)
-        measuring = seconds(lambda member=member: member.errors_2d("train"))
+        measuring = seconds(lambda member=member: errors_2d([member], "train"))
     print(f"{'2D errors, once for each input as it is made':<46} {measuring:6.2f} s")
     return workspace
 

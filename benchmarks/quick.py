@@ -20,6 +20,7 @@ import torch
 
 import lifters
 from benchmarks.timing import seconds
+from tests.pipeline.made_runs import errors_of
 from pipeline.lifting.data import training_set
 from pipeline.lifting.plan import LiftOptions
 from pipeline.lifting.scoring import score as measure
@@ -70,7 +71,7 @@ def add_inputs(workspace):
 
 
 def mpjpe(errors, dataset):
-    tested = dataset.split("test")
+    tested = dataset.tested
     return score(errors, [each.action for each in tested], [each.frames for each in tested])[0]["mpjpe"]
 
 
@@ -103,7 +104,7 @@ def quick(workspace, steps):
     options = LiftOptions([LIFTER], INPUTS, steps=steps, device=str(choose_device()))
     with contextlib.redirect_stdout(io.StringIO()):
         taken = seconds(lambda: lift(workspace, options))
-    runs = [(run.record.input, mpjpe(run.errors(), workspace.dataset)) for run in workspace.runs()]
+    runs = [(run.input, mpjpe(errors_of(run), workspace.dataset)) for run in workspace.runs()]
     return {name: [error for each, error in runs if each == name] for name in INPUTS}, taken
 
 

@@ -14,6 +14,8 @@ import numpy as np
 
 from benchmarks.merges import command, report
 from benchmarks.timing import seconds
+from tests.pipeline.made_runs import errors_of
+from pipeline.workspace.inputs import errors_2d
 from pipeline.workspace import Workspace
 from pipeline.workspace.inputs import InputRecord
 from pipeline.workspace.provenance import Provenance
@@ -51,8 +53,8 @@ def build(folder, scale):
         for sequence in dataset.sequences:
             made.write(sequence, dataset.pixels(sequence) + 1 + index)
         workspace.publish(made)
-        made.errors_2d("test")
-    poses = np.concatenate([dataset.poses(each) for each in dataset.split("test")])
+        errors_2d([made], "test")
+    poses = np.concatenate([dataset.poses(each) for each in dataset.tested])
     np.save(folder / "poses.npy", poses)
     for lifter in ("first", "second"):
         for index, input_ in enumerate(workspace.inputs()):
@@ -68,7 +70,7 @@ def main():
     parser.add_argument("--scale", type=float, default=1.0)
     with tempfile.TemporaryDirectory() as name:
         workspace = build(Path(name), parser.parse_args().scale)
-        floor = seconds(lambda: [np.nansum(run.errors()[:, 0]) for run in workspace.runs()])
+        floor = seconds(lambda: [np.nansum(errors_of(run)) for run in workspace.runs()])
         print(f"{'NumPy reads the errors of 72 runs':<46} {floor:6.2f} s")
         for label, arguments in COMMANDS.items():
             before = cpu_seconds()

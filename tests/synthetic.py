@@ -70,7 +70,7 @@ def shifted(pixels):
 def read_input(cli, name, split="test"):
     """Return an input's keypoints in the Human3.6M skeleton, and the ground truth's, over a whole split."""
     input_ = Workspace(cli.workspace).fresh_input(name)
-    sequences = input_.dataset.split(split)
+    sequences = input_.split[split]
     return tuple(np.concatenate([read(each) for each in sequences]) for read in (input_.h36m, input_.dataset.pixels))
 
 

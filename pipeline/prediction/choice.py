@@ -38,7 +38,7 @@ class _Candidate(NamedTuple):
     mpjpe: float
 
 
-def _ranked(workspace: Workspace) -> list[_Candidate]:
+def ranked(workspace: Workspace) -> list[_Candidate]:
     """In the order of recommendation."""
     findings = Findings(workspace)
     return [
@@ -65,7 +65,7 @@ class Choice:
 
     def _usable_cells(self, workspace: Workspace) -> list[_Candidate]:
         """The report's ranking, cut down to the lifter and the input that were asked for."""
-        cells, name = _ranked(workspace), self._options.lifter
+        cells, name = ranked(workspace), self._options.lifter
         if name:
             name = LIFTERS[workspace.dataset.model_name(name, [spec.name for spec in LIFTERS])].name
             cells = [cell for cell in cells if cell.run.column.lifter == name]
@@ -102,7 +102,7 @@ class Choice:
             except UserError as error:
                 raise UserError(f"'{name}' cannot run on a new video: {error}.") from error
         lifter_is_given = self._lifter_file or (self._options.lifter and not self._cells)
-        cells = _ranked(workspace) if lifter_is_given else self._cells
+        cells = ranked(workspace) if lifter_is_given else self._cells
         for input_ in dict.fromkeys(cell.input for cell in cells if not cell.input.uses_truth):
             if lifter_is_given and input_.pairs != self._given_lifter.network.channels // 2:
                 continue

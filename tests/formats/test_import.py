@@ -8,6 +8,7 @@ from pipeline.formats.clips import Clip, file_clips
 from pipeline.formats.keypoints import FORMATS, KeypointFormat
 from pipeline.importing.matching import match_sequences
 from pipeline.workspace import Workspace
+from pipeline.workspace.inputs import errors_2d
 from posecore import UserError
 from posecore.skeletons import BODY_25B, COCO, H36M, HALPE_26
 from tests.formats import tools
@@ -85,7 +86,7 @@ def test_a_name_in_use_needs_replace_and_the_old_input_is_kept(h36m, tmp_path):
     for name, cause in (("a", "--replace"), ("GT", "ground truth"), ("a,b", "commas")):
         assert cause in h36m.refuses("import", tmp_path / "2d.npz", "--name", name)
     assert str(old) in add_input(h36m, "a", shifted(5), "--replace")
-    assert Workspace(h36m.workspace).fresh_input("a").errors_2d("test") == pytest.approx(5, abs=1e-3)
+    assert errors_2d([Workspace(h36m.workspace).fresh_input("a")], "test") == pytest.approx(5, abs=1e-3)
     assert len(list(old.glob("*.npy"))) >= 24
 
 

@@ -1,30 +1,38 @@
-"""Finished runs with chosen errors, so that a report can be tested without training anything."""
+"""Finished runs with chosen errors, so that a report can be tested without training anything; and reading runs."""
 
 import numpy as np
 
 from pipeline.workspace.provenance import Provenance
 from pipeline.workspace.runs import RunRecord
-from results.scores import FRAME_METRICS
+from pipeline.workspace.trainings import ColumnRecord
+from results.metrics import METRICS
 
 
-def add_run(workspace, input_name, seed, poses, errors, lifter="stand-in"):
-    """Store `poses` with their MPJPE of each frame in mm, which stands for the other distances too."""
-    fingerprint = workspace.find_input(input_name).fingerprint
-    provenance = Provenance.of("lift", inputs={input_name: fingerprint})
-    record = RunRecord(
-        lifter=lifter, input=input_name, recipe="quick", seed=seed, training="none", device="cpu", provenance=provenance
-    )
-    run = workspace.new_run(lifter, record.recipe, input_name, provenance, seed)
-    columns = [errors * 0 + 100 if name in ("pck", "auc", "coverage") else errors for name in FRAME_METRICS]
-    run.finish(record, poses, np.stack(columns, axis=1, dtype=np.float32))
-    workspace.publish_run(run, record)
+def poses_of(run):
+    return np.concatenate([poses for each in run.evaluations for _, poses in each.poses()])
+
+
+def errors_of(run, metric="mpjpe"):
+    return np.concatenate([each.by_frame(METRICS[metric]) for each in run.evaluations])
+
+
+def fingerprints(dataset):
+    return [split.fingerprint(role) for split in dataset.splits for role in ("train", "test")]
+
+
+def add_run(workspace, input_name, seed, poses, lifter="stand-in"):
+    column = ColumnRecord(lifter=lifter, recipe="quick", training="none", provenance=Provenance.of("lift"))
+    run = workspace.run_of(RunRecord(column=column, input=input_name, seed=seed))
+    (evaluation,) = run.evaluations
+    evaluation.store(poses.astype(np.float32), Provenance.of("evaluate"), list(METRICS))
+    workspace.publish_run(run)
     return run
 
 
 def add_runs(workspace, errors, lifter="stand-in", seeds=3, spikes=()):
     """Runs whose error is about `errors[input]` mm. A spike is (input, row among the test frames, mm)."""
     dataset, random = workspace.dataset, np.random.default_rng(0)
-    truth = np.concatenate([dataset.poses(each) for each in dataset.split("test")])
+    truth = np.concatenate([dataset.poses(each) for each in dataset.tested])
     for name, error in errors.items():
         for seed in range(seeds):
             by_frame = error + random.normal(0, 0.1) + random.normal(0, 1, len(truth))
@@ -33,4 +41,4 @@ def add_runs(workspace, errors, lifter="stand-in", seeds=3, spikes=()):
                     by_frame[row] = size
             poses = truth.copy()
             poses[:, 1:, 2] += by_frame[:, None] / 1000 * 17 / 16
-            add_run(workspace, name, seed, poses, 1000 * np.linalg.norm(poses - truth, axis=-1).mean(axis=1), lifter)
+            add_run(workspace, name, seed, poses, lifter)

@@ -6,7 +6,7 @@ import time
 from contextlib import contextmanager
 
 _SERVER = multiprocessing.get_context("forkserver")
-_STAGES = [f"pipeline.commands.{name}" for name in ("prepare", "finetune", "merging", "lift")]
+_STAGES = ["pipeline.api", "pipeline.extraction.extractor", "pipeline.lifting.runner", "pipeline.reporting.writing"]
 _SERVER.set_forkserver_preload(["pipeline.cli", *_STAGES, "scipy.spatial.transform", "timm", "torch._dynamo"])
 
 

@@ -9,11 +9,12 @@ import h5py
 import numpy as np
 import pytest
 
-from pipeline.datasets.protocols import protocol_table
 from pipeline.datasets.footage import sequence_frames
 from pipeline.workspace import Workspace
+from pipeline.workspace.inputs import errors_2d
 from posecore import UserError
 from tests import synthetic, trees
+from tests.pipeline.made_runs import errors_of, poses_of
 from tests.shared import shared
 from tests.synthetic import CAMERA, motion
 
@@ -33,7 +34,7 @@ def test_set(original, tmp_path):
 def test_true_size_projects_and_universal_size_is_scored(cli, original):
     cli("prepare", "3dhp", original)
     dataset = Workspace(cli.workspace).dataset
-    sequence, joints = dataset.split("test")[1], motion(8, 2)
+    sequence, joints = dataset.tested[1], motion(8, 2)
     seen, valid = CAMERA.world_to_camera(joints), [1, 4, 7]
     np.testing.assert_allclose(dataset.pixels(sequence), CAMERA.project(joints), atol=0.01)
     assert np.flatnonzero(dataset.scored(sequence)).tolist() == valid
@@ -42,7 +43,7 @@ def test_true_size_projects_and_universal_size_is_scored(cli, original):
     for image, pixels in zip(sequence_frames(sequence), dataset.pixels(sequence), strict=True):
         x, y = pixels[3].round().astype(int)  # An ankle, which moves.
         assert image[y, x, 0] > 200 > 60 > image[y, x, 2]
-    trained = dataset.split("train")
+    trained = dataset.final.train
     assert [each.camera.name for each in trained[:8]] == [f"cam{index}" for index in (0, 1, 2, 4, 5, 6, 7, 8)]
     assert [(each.take, each.frame_rate) for each in trained[::8]] == [("Seq1", 25), ("Seq2", 50)]
     np.testing.assert_allclose(
@@ -71,29 +72,27 @@ def test_the_scores_are_the_official_ones(cli, original, monkeypatch):
     def auc(errors):
         return np.mean([pck(errors, threshold) for threshold in range(0, 151, 5)])
 
-    pooled, workspace = np.concatenate(errors), Workspace(cli.workspace)
+    pooled = np.concatenate(errors)
     settings = [pck(np.concatenate(errors[first : first + 2])[:, :14]) for first in (0, 2, 4)]
     official = [pck(pooled[:, :14]), auc(pooled[:, :14])]
-    table = protocol_table(workspace.dataset, workspace.runs())
-    assert table.header[3:6] == ["GS", "noGS", "Outdoor"]
-    assert table.rows[0][3:-1] == pytest.approx(
-        [*settings, *official, pck(pooled), auc(pooled), pooled.mean()], abs=0.01
-    )
-    assert float(synthetic.read_csv(cli, "3dhp.csv")[0]["Outdoor"]) == pytest.approx(settings[2], abs=0.06)
+    (row,) = synthetic.read_csv(cli, "3dhp.csv")
+    assert list(row)[3:6] == ["GS", "noGS", "Outdoor"]
+    expected = [*settings, *official, pck(pooled), auc(pooled), pooled.mean()]
+    assert list(map(float, list(row.values())[3:-1])) == pytest.approx(expected, abs=0.01)
     (row,) = synthetic.read_csv(cli, "scores.csv")
     assert [float(row[name]) for name in ("pck", "auc", "mpjpe")] == pytest.approx([*official, pooled.mean()], abs=0.06)
 
 
 def test_a_lifter_from_another_data_set_is_scored_and_its_row_says_so(h36m, test_set, tmp_path):
     h36m("lift", *QUICK)
-    weights = shutil.copy(Workspace(h36m.workspace).runs()[0].weights, tmp_path)
+    weights = shutil.copy(Workspace(h36m.workspace).runs()[0].final.weights, tmp_path)
     h36m.workspace = tmp_path / "second"
     assert "lift --weights" in h36m("prepare", "3dhp", test_set)
     assert "no train split" in h36m.refuses("lift")
     h36m("lift", "--weights", weights)
     first = Workspace(h36m.workspace)
-    assert "trained on Human3.6M" in (first.results / "table.md").read_text()
-    assert "trained on Human3.6M" in protocol_table(first.dataset, first.runs()).rows[0][-1]
+    assert "trained on Human3.6M" in (first.report.folder / "table.md").read_text()
+    assert "trained on Human3.6M" in synthetic.read_csv(h36m, "3dhp.csv")[0]["Remark"]
 
     for path in test_set.glob("*/annot_data.mat"):
         with h5py.File(path, "r+") as file:
@@ -103,15 +102,17 @@ def test_a_lifter_from_another_data_set_is_scored_and_its_row_says_so(h36m, test
     h36m("prepare", "3dhp", test_set)
     h36m("lift", "--weights", weights)
     (before,), (after,) = first.runs(), Workspace(h36m.workspace).runs()
-    np.testing.assert_allclose(after.poses(), before.poses(), atol=1e-4, err_msg="the labels must not give the scale")
-    assert np.nanmean(after.errors()[:, 0]) != pytest.approx(np.nanmean(before.errors()[:, 0]), abs=1)
+    np.testing.assert_allclose(
+        poses_of(after), poses_of(before), atol=1e-4, err_msg="the labels must not give the scale"
+    )
+    assert np.nanmean(errors_of(after)) != pytest.approx(np.nanmean(errors_of(before)), abs=1)
 
 
 def test_2d_errors_count_only_valid_frames(cli, test_set):
     cli("prepare", "3dhp", test_set)
     shifts = np.array([[[9, 0]], [[2, 0]], [[9, 0]]])
     synthetic.add_input(cli, "a", lambda truth, _: truth + np.resize(shifts, (len(truth), 1, 2)))
-    np.testing.assert_allclose(Workspace(cli.workspace).fresh_input("a").errors_2d("test"), 2, atol=1e-3)
+    np.testing.assert_allclose(errors_2d([Workspace(cli.workspace).fresh_input("a")], "test"), 2, atol=1e-3)
 
 
 def test_extract_reads_the_images(cli, test_set):
@@ -200,6 +201,6 @@ def test_the_fit_finds_the_test_sets_own_cameras(cli, tmp_path, subject, file):
 def test_the_one_short_video_sets_its_own_sequences_length(cli, test_set):
     trees.write_mpi_training(test_set / "S6/Seq2/annot.mat", np.resize(motion(10), (3920, 17, 3)))
     cli("prepare", "3dhp", test_set, "--subjects", "S6,TS1")
-    frames = {each.camera.name: each.frames for each in Workspace(cli.workspace).dataset.split("train")}
+    frames = {each.camera.name: each.frames for each in Workspace(cli.workspace).dataset.final.train}
     assert frames.pop("cam2") == 3911
     assert list(frames.values()) == [3920] * 7

@@ -1,4 +1,4 @@
-import inspect
+import importlib
 import re
 import runpy
 import subprocess
@@ -7,16 +7,14 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
-import typer
 
 from pipeline import api
 from pipeline.api import Study, UserError
-from pipeline.cli import app
-from pipeline.prediction.options import PredictOptions
+from pipeline.cli import COMMANDS
+from pipeline.commands import Work, merging
+from pipeline.options import option
 from tests import synthetic
 from tests.shared import ROOT
-
-ON_THE_STUDY = {"workspace", "device", "slurm", "partition", "time", "account", "tasks", "sbatch"}
 
 
 def test_the_example_runs_and_is_the_manuals(tmp_path, monkeypatch, capsys):
@@ -30,14 +28,45 @@ def test_the_example_runs_and_is_the_manuals(tmp_path, monkeypatch, capsys):
     assert set(shown.splitlines()[1:]) <= set((ROOT / "examples/study.py").read_text().splitlines())
 
 
-def test_every_option_of_every_command_is_there():
-    for name, command in typer.main.get_command(app).commands.items():
-        options = {each.name.rstrip("_") for each in command.params} - ON_THE_STUDY
-        if name == "models":
-            continue  # The registries are the Python side of it.
-        offered = set(inspect.signature(getattr(Study, name.replace("import", "import_keypoints"))).parameters)
-        offered |= set(PredictOptions.__annotations__) if name == "predict" else {"path"} if name == "run" else set()
-        assert options <= offered, name
+def test_every_command_is_there():
+    methods = {name.replace("import", "import_keypoints") for name in COMMANDS} - {"models"}  # That is the registries.
+    assert methods <= set(dir(Study))
+
+
+def test_an_option_added_in_one_place_reaches_all_three_ways_in(h36m, tmp_path, monkeypatch):
+    heard = []
+
+    class WithLoudness(merging.MergeInputs):
+        extra_loud: int = option(1, "How loud.", ge=1, le=11)
+
+        def plan(self, workspace, coming=()):
+            return [Work("merge")]
+
+        def run(self, workspace):
+            heard.append(self.extra_loud)
+
+    # As if the field stood in the class itself: each way in is made anew from the module.
+    modules = [sys.modules[f"pipeline.{name}"] for name in ("experiments.file", "experiments.command", "api")]
+    for module in modules:
+        for name, value in vars(module).items():
+            monkeypatch.setitem(vars(module), name, value)
+    monkeypatch.setattr(merging, "MergeInputs", WithLoudness)
+    list(map(importlib.reload, modules))
+    study, file = api.Study(h36m.workspace), tmp_path / "study.toml"
+    text = '[prepare]\nkind = "h36m"\npath = "data_3d_h36m.npz"\n[[merge]]\nextra-loud = '
+
+    assert "How loud." in h36m("merge", "--help")
+    h36m("merge", "--extra-loud", 2)
+    study.merge(extra_loud=3)
+    file.write_text(f"{text}4")
+    h36m("run", file)
+    assert heard == [2, 3, 4]
+
+    assert "--extra-loud must be less than or equal to 11, not 12" in h36m.refuses("merge", "--extra-loud", 12)
+    with pytest.raises(UserError, match="--extra-loud must be less than or equal to 11, not 12"):
+        study.merge(extra_loud=12)
+    file.write_text(f"{text}12")
+    assert "merge.0.extra_loud: Input should be less than or equal to 11" in h36m.refuses("run", file)
 
 
 def test_a_study_gives_what_the_commands_give(h36m, tmp_path):
@@ -70,10 +99,14 @@ def test_a_study_gives_what_the_commands_give(h36m, tmp_path):
     [
         (lambda study: study.results(), "Nothing has been scored"),
         (lambda study: study.keypoints("gtt"), "gt"),
-        (lambda study: study.prepare("studio", people=0), "--people must be from 2"),
+        (lambda study: study.prepare("studio", people=0), "--people must be greater than or equal to 2"),
         (lambda study: study.prepare("studio", frame_rate=float("nan")), "--frame-rate must be"),
-        (lambda study: study.lift(seeds=0), "--seeds must be from 1"),
-        (lambda study: study.finetune(seed=-1), "--seed must be from 0"),
+        (lambda study: study.lift(seeds=0), "--seeds must be greater than or equal to 1"),
+        (lambda study: study.finetune(seed=-1), "--seed must be greater than or equal to 0"),
+        (lambda study: study.import_keypoints("a.csv", "a", first_frame=-2), "--first-frame must be greater"),
+        (lambda study: study.predict(None, keypoints="a.csv", first_frame=-2), "--first-frame must be greater"),
+        (lambda study: study.lift(stepps=2), "Did you mean 'steps'"),
+        (lambda study: study.prepare("lab", "lab.toml", people=3), "takes no --people"),
         (lambda study: study.extract("vitpose-mini", weights="absent.pth"), "no video"),
         (lambda study: study.run("absent.toml", dry_run=True), "absent.toml"),
         (lambda study: study.demo(), "a --workspace of its own"),

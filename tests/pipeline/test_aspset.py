@@ -12,6 +12,7 @@ from pipeline.datasets import aspset
 from pipeline.workspace import Workspace
 from posecore import downloads
 from tests import synthetic, trees
+from tests.pipeline.made_runs import errors_of, fingerprints
 from tests.synthetic import CAMERA, motion
 
 
@@ -67,14 +68,14 @@ def test_the_download_goes_through_to_a_table(cli, server):
     assert not server.asked
     cli("prepare", "aspset", "--download")
     dataset = Workspace(cli.workspace).dataset
-    assert (dataset.subjects("train"), len(dataset.sequences), dataset.record.licensed) == (["04ac", "1e28"], 7, False)
-    (tested,) = dataset.split("test")
+    assert (dataset.subjects("train"), len(dataset.sequences), dataset.record.private) == (["04ac", "1e28"], 7, False)
+    (tested,) = dataset.tested
     assert (tested.name, tested.video.path.name) == ("0012/0091/mid", "0012-0091-mid.mkv")
     np.testing.assert_allclose(dataset.pixels(tested), trees.aspset_camera("mid").project(motion(12, 2)), atol=0.01)
     cli("prepare", "aspset", "--download")
     assert len(server.asked) == 7, "nothing is fetched twice"
     cli("lift", "--lifter", "jointformer-mini", "--steps", 1, "--seeds", 1, "--batch-size", 4)
-    errors = Workspace(cli.workspace).runs()[0].errors()
+    errors = errors_of(Workspace(cli.workspace).runs()[0])[:, None]
     assert np.flatnonzero(np.isfinite(errors[:, 0])).tolist() == [0, 5, 10]
     (row,) = synthetic.read_csv(cli, "scores.csv")
     assert float(row["mpjpe"]) == pytest.approx(errors[::5, 0].mean(), abs=0.06)
@@ -117,7 +118,7 @@ def test_the_splits_as_people_save_them(cli, original, tmp_path):
     def prepared(text):
         (folder / "splits.csv").write_text(text, encoding="utf-8", newline="")
         code, message = cli.run("prepare", "aspset", folder, "--no-video")
-        return message if code else Workspace(cli.workspace).dataset.fingerprint
+        return message if code else fingerprints(Workspace(cli.workspace).dataset)
 
     expected = prepared(clean)
     assert prepared("\ufeff" + clean.replace("\n", ",\r\n,,,\r\n").replace(",", ";").upper()) == expected

@@ -17,7 +17,7 @@ import numpy as np
 import pytest
 
 import posecore.training
-from pipeline.commands import lift
+from pipeline.lifting import nodes
 from pipeline.workspace import Workspace
 from pipeline.workspace.storage import write_array
 from posecore.files import sweep, whole_file
@@ -116,7 +116,7 @@ def test_only_a_dead_writers_scratch_file_is_swept(tmp_path):
 
 
 def test_ctrl_c_says_that_the_command_resumes(h36m, monkeypatch):
-    monkeypatch.setattr(lift, "make_plans", lambda *_: signal.raise_signal(signal.SIGINT))
+    monkeypatch.setattr(nodes, "make_plans", lambda *_: signal.raise_signal(signal.SIGINT))
     assert h36m.run("lift") == (130, "Interrupted. Finished work is kept, and the same command resumes.\n")
 
 

@@ -16,8 +16,10 @@ from pipeline.datasets import archives, h36m
 from pipeline.datasets.footage import sequence_frames
 from pipeline.workspace import Workspace
 from pipeline.workspace.dataset import DatasetRecord
+from pipeline.workspace.inputs import errors_2d
 from posecore.cameras import Camera
 from tests import synthetic, trees
+from tests.pipeline.made_runs import fingerprints
 from tests.shared import shared
 
 TAKES = {
@@ -52,7 +54,7 @@ def test_the_download_goes_through_to_a_table(cli, original):
         ("S9", "SittingDown 1", "SittingDown"),
         ("S11", "Directions 1", "Directions"),
     ]
-    assert dataset.record.licensed
+    assert dataset.record.private
     assert "fewer were found of S1 (2), S5 (0)" in text
     assert len(list(cli.workspace.glob("overlays/*.jpg"))) == 8
     sequence = dataset.sequences[1]
@@ -71,13 +73,13 @@ def test_the_download_goes_through_to_a_table(cli, original):
 def test_displaced_takes_alone_give_no_2d_error(cli, original):
     cli("prepare", "h36m", original, "--no-video", "--actions", "Greeting,Photo")
     synthetic.add_input(cli, "a", synthetic.shifted(3))
-    assert np.isnan(Workspace(cli.workspace).fresh_input("a").errors_2d("test")).all()
+    assert np.isnan(errors_2d([Workspace(cli.workspace).fresh_input("a")], "test")).all()
     cli("lift", "--lifter", "jointformer-mini", "--steps", 1, "--seeds", 1, "--batch-size", 4)
 
 
 def test_archives_under_any_name_give_the_same_data_set(cli, original, tmp_path):
     cli("prepare", "h36m", original)
-    expected, packed = Workspace(cli.workspace).dataset.fingerprint, tmp_path / "packed"
+    expected, packed = fingerprints(Workspace(cli.workspace).dataset), tmp_path / "packed"
     for subject, poses, videos in (
         ("S1", "Poses_D3_Positions_S1.tgz", "Videos_S1.tgz"),
         ("S9", "s9/D3_Positions.tgz", "s9/Videos.tgz"),
@@ -89,7 +91,7 @@ def test_archives_under_any_name_give_the_same_data_set(cli, original, tmp_path)
     cli("prepare", "h36m", packed, "--subjects", "s1", "--no-video")
     assert len(list(cli.workspace.glob("unpacked/*"))) == 1
     cli("prepare", "h36m", packed)
-    assert Workspace(cli.workspace).dataset.fingerprint == expected
+    assert fingerprints(Workspace(cli.workspace).dataset) == expected
     unpacked = {path: path.stat().st_mtime_ns for path in cli.workspace.glob("unpacked/**/*")}
     cli("prepare", "h36m", shutil.copytree(packed, tmp_path / "moved", copy_function=shutil.copy))
     assert {path: path.stat().st_mtime_ns for path in cli.workspace.glob("unpacked/**/*")} == unpacked

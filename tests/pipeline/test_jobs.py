@@ -13,9 +13,11 @@ from hypothesis import strategies as st
 from pipeline import console
 from pipeline.jobs.board import Job
 from pipeline.jobs.journal import Entry, Journal
+from pipeline.jobs.options import Hardware
 from pipeline.jobs.placement import Placement
 from pipeline.jobs.slurm import divide
 from pipeline.workspace import Workspace
+from pipeline.workspace.provenance import Provenance
 from posecore.devices import device_name
 from posecore.errors import UserError
 from tests.pipeline import small_study, toy_jobs
@@ -30,8 +32,8 @@ TWO_GPUS = Placement([torch.device("cuda", index) for index in range(2)])
 def test_every_gpu_is_the_default(monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
-    assert Placement.of(None) == TWO_GPUS
-    assert Placement.of("cpu") == HERE
+    assert Placement.of(Hardware()) == TWO_GPUS
+    assert Placement.of(Hardware(device="cpu")) == HERE
 
 
 @pytest.mark.parametrize("where", [HERE, TWO_GPUS], ids=str)
@@ -103,8 +105,9 @@ def test_workers_give_the_same_files_as_one_process(cli, tmp_path, monkeypatch, 
         assert ("A worker runs on each of" in text) == (stage in ("extract", "lift"))
     assert small_study.outcome(cli.workspace) == small_study.outcome(tmp_path / "here")
     workspace = Workspace(cli.workspace)
-    for made in (workspace.fresh_input("vitpose-mini"), *workspace.runs()):
-        assert made.record.provenance.arithmetic == [f"float32; {device_name(torch.device(device))}"]
+    (evaluation,) = workspace.runs()[0].evaluations
+    for made in (workspace.fresh_input("vitpose-mini").record.provenance, Provenance.read(evaluation.record_file)):
+        assert made.arithmetic == [f"float32; {device_name(torch.device(device))}"]
 
 
 def test_a_journal_survives_a_cut_line(tmp_path):

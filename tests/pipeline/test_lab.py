@@ -122,7 +122,7 @@ def test_a_lifter_sees_one_motion_alike_at_any_frame_rate(cli, tmp_path, monkeyp
         return windows[..., [0, 1, 1]]
 
     monkeypatch.setattr(lifter, "forward", echo)
-    poses, _ = scoring.score(lifter, Workspace(cli.workspace).fresh_input("gt"), lambda _: None)
+    poses = scoring.lifted_poses(lifter, Workspace(cli.workspace).fresh_input("gt"))
     screen = CAMERA.pixels_to_screen(CAMERA.project(motion(601, rate=1000)))
     np.testing.assert_allclose(seen[0][:31, 0, MEASURED], screen[::20, MEASURED], atol=0.012)
     wanted = (screen - screen[:, :1])[np.round(1000 * times).astype(int)]

@@ -8,16 +8,15 @@ import torch
 from lifters import LIFTERS
 from lifters.network import Conventions
 from lifters.weights import new_lifter
-from pipeline.datasets.videos import checked_stamp
 from pipeline.datasets.footage import sequence_frames, sequence_frames_at
+from pipeline.datasets.videos import check_footage
 from pipeline.lifting import scoring
 from pipeline.lifting.data import lifter_keypoints, training_set, usual_frame_rate
 from pipeline.workspace import Workspace
-from pipeline.workspace.provenance import FileStamp
 from pipeline.workspace.storage import digest
-from results.scores import FRAME_METRICS
 from tests.media.ffmpeg import played
 from tests.media.test_as_played import with_matrix
+from tests.pipeline.made_runs import add_run, errors_of
 from tests.pipeline.prediction.test_as_played import coco_options, squeezed
 from tests.synthetic import CALIBRATION, CAMERA, MEASURED, motion, render, trc_text, write_lab, write_video
 
@@ -66,7 +65,7 @@ def test_a_calibration_of_neither_size_is_refused(cli, anamorphic):
 
 def test_a_published_video_stays_in_stored_pixels(cli, anamorphic):
     sequence = only_sequence(cli).model_copy(update={"stretch": (1, 1), "camera": CAMERA.stretched(0.5, 1)})
-    assert checked_stamp(sequence.video.path, sequence, FileStamp.of) == sequence.video
+    check_footage(sequence.video.path, sequence)
     assert next(sequence_frames(sequence)).shape == next(sequence_frames_at(sequence, [9])).shape == (240, 80, 3)
 
 
@@ -87,13 +86,16 @@ def test_a_pause_is_neither_trained_on_nor_lifted_across(cli, tmp_path, monkeypa
         write_video(lab.parent / f"take{take}.mp4", render(motion(161)[filmed]), milliseconds=(20 * filmed).tolist())
     assert "pause for up to 2.8 s" in cli("prepare", "lab", lab)
     truth = Workspace(cli.workspace).fresh_input("gt")
-    assert usual_frame_rate(truth.dataset) == pytest.approx(50)
+    assert usual_frame_rate(truth.split) == pytest.approx(50)
     lifter = new_lifter(LIFTERS["jointformer-mini"], 2, conventions=Conventions(frame_rate=rate, training_data="none"))
     assert len(training_set(truth, lifter, torch.device("cpu"))) == 2 * (rate // 5 + 1)
     seen = []
     monkeypatch.setattr(lifter, "forward", lambda windows: seen.append(len(windows)) or windows[..., [0, 1, 1]])
-    poses, errors = scoring.score(lifter, truth, lambda _: None)
+    poses = scoring.lifted_poses(lifter, truth)
     assert seen == [rate // 5 + 1] * 4, "each side alone, plain and mirrored"
-    screen = lifter_keypoints(truth, truth.dataset.split("test")[0], 2)
+    screen = lifter_keypoints(truth, truth.dataset.tested[0], 2)
     np.testing.assert_allclose(poses[..., :2], screen - screen[:, :1], atol=0.003)
-    assert np.flatnonzero(np.isnan(errors[:, list(FRAME_METRICS).index("mpjve")])).tolist() == [0, 11]
+    assert np.flatnonzero(np.isnan(errors_of(add_run(Workspace(cli.workspace), "gt", 0, poses), "mpjve"))).tolist() == [
+        0,
+        11,
+    ]

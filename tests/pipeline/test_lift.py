@@ -17,6 +17,7 @@ from pipeline.lifting.data import lifter_keypoints
 from pipeline.workspace import Workspace
 from posecore.skeletons import H36M
 from tests import standin
+from tests.pipeline.made_runs import errors_of, poses_of
 from tests.shared import shared
 from tests.synthetic import add_input, read_csv, shifted, write_h36m
 
@@ -25,7 +26,7 @@ BRIEF = (*MINI, "--recipe", "paper", "--steps", 4)
 
 
 def runs(cli):
-    return {(run.record.input, run.record.seed): run for run in Workspace(cli.workspace).runs()}
+    return {(run.input, run.seed): run for run in Workspace(cli.workspace).runs()}
 
 
 def test_the_defaults_are_the_papers_two_lifters_on_all_inputs_with_three_quick_seeds(h36m, monkeypatch):
@@ -61,8 +62,8 @@ def test_rule_1_the_test_subjects_change_no_weight_and_no_prediction(h36m, tmp_p
     second = runs(h36m)["a", 0]
     assert first.folder != second.folder
     assert first.weights.read_bytes() == second.weights.read_bytes()
-    np.testing.assert_array_equal(first.poses(), second.poses())
-    assert not np.array_equal(first.errors(), second.errors(), equal_nan=True)
+    np.testing.assert_array_equal(poses_of(first), poses_of(second))
+    assert not np.array_equal(errors_of(first), errors_of(second), equal_nan=True)
 
 
 def test_the_base_is_shared_and_favours_no_input(h36m):
@@ -91,19 +92,17 @@ def test_rule_2_gaps_are_filled_and_every_frame_with_ground_truth_is_scored_once
     add_input(cli, "gaps", with_gaps)
     cli("lift", *BRIEF)
     for run in runs(cli).values():
-        assert np.isfinite(run.errors()[:, 0]).sum() == 4 * (69 + 9 + 29)
+        assert np.isfinite(errors_of(run)).sum() == 4 * (69 + 9 + 29)
     coverage = {row["input"]: float(row["coverage"]) for row in read_csv(cli, "scores.csv")}
     assert coverage == {"gaps": pytest.approx(100 * (61 + 4) / 107, abs=1e-3), "gt": 100}
 
     input_ = Workspace(cli.workspace).fresh_input("gaps")
     dataset = input_.dataset
     screen = {each.name: each.camera.pixels_to_screen(dataset.pixels(each)) for each in dataset.sequences}
-    walking, empty = (
-        next(each for each in dataset.split("test") if each.take == take) for take in ("Walking", "Walking 2")
-    )
+    walking, empty = (next(each for each in dataset.tested if each.take == take) for take in ("Walking", "Walking 2"))
     filled, truth = lifter_keypoints(input_, walking, 2), screen[walking.name]
     np.testing.assert_allclose(filled[[0, 11]], [truth[5], (truth[9] + truth[13]) / 2], atol=1e-6)
-    mean = np.concatenate([np.delete(screen[each.name], 7, axis=0) for each in dataset.split("train")]).mean(axis=0)
+    mean = np.concatenate([np.delete(screen[each.name], 7, axis=0) for each in dataset.final.train]).mean(axis=0)
     np.testing.assert_allclose(lifter_keypoints(input_, empty, 2), np.broadcast_to(mean, (30, 17, 2)), atol=1e-5)
 
 
@@ -115,7 +114,7 @@ def test_rule_3_scores_are_root_relative_in_camera_space(h36m, tmp_path):
     save_lifter(lifter, tmp_path / "constant.safetensors")
     h36m("lift", "--weights", tmp_path / "constant.safetensors")
     dataset, errors = Workspace(h36m.workspace).dataset, {"Walking": [], "SittingDown": []}
-    for sequence in dataset.split("test"):
+    for sequence in dataset.tested:
         world = np.load(dataset.motion_file(sequence))
         truth = (world - world[:, :1]) @ np.array(sequence.camera.rotation).T
         errors[sequence.action].extend(1000 * np.linalg.norm(truth - pose, axis=-1).mean(axis=1))
@@ -144,7 +143,7 @@ def test_init_starts_a_concatenation_from_its_members_mean(h36m, tmp_path):
     for strategy in ("average", "concatenate"):
         h36m("merge", "--strategy", strategy)
     h36m("lift", "--init", tmp_path / "start.safetensors", "--steps", 1, "--learning-rate", 1e-12, "--seeds", 1)
-    poses = {name: run.poses() for (name, _), run in runs(h36m).items()}
+    poses = {name: poses_of(run) for (name, _), run in runs(h36m).items()}
     np.testing.assert_allclose(poses["concatenate"], poses["average"], atol=1e-4)
     assert np.abs(poses["a"] - poses["average"]).max() > 1e-2
     wide = runs(h36m)["concatenate", 0].weights
@@ -157,9 +156,9 @@ def test_weights_at_another_frame_rate_see_resampled_keypoints(h36m, tmp_path, m
     forward = lifter.forward
     monkeypatch.setattr(lifter, "forward", lambda windows: seen.append(windows) or forward(windows))
     truth = Workspace(h36m.workspace).fresh_input("gt")
-    poses, _ = scoring.score(lifter, truth, lambda frames: None)
+    poses = scoring.lifted_poses(lifter, truth)
     assert len(poses) == 4 * 110
-    np.testing.assert_allclose(seen[0][0, 13:18], lifter_keypoints(truth, truth.dataset.split("test")[0], 2)[::2])
+    np.testing.assert_allclose(seen[0][0, 13:18], lifter_keypoints(truth, truth.dataset.tested[0], 2)[::2])
 
 
 def test_pixel_space_weights_say_how_they_were_scored(h36m, tmp_path):

@@ -3,11 +3,15 @@ import pytest
 
 from merge import STRATEGIES
 from pipeline.workspace import Workspace
-from pipeline.workspace.merges import stored_merge
+from pipeline.workspace.inputs import errors_2d
 from posecore.skeletons import H36M
 from tests.synthetic import add_input, read_input, shifted
 
 EVEN = np.arange(17) % 2 == 0
+
+
+def is_tested(sequence):
+    return sequence.subject in ("S9", "S11")
 
 
 def origin(cli, name):
@@ -18,7 +22,7 @@ def test_rule_1_wta_picks_the_winners_on_the_training_subjects(h36m):
     def planted(good_in_training):
         def make(truth, sequence):
             # The test subjects favour the other member by far, so that any use of them shows.
-            errors = np.where(good_in_training, *((1, 2) if sequence.split == "train" else (90, 3)))
+            errors = np.where(good_in_training, *((1, 2) if not is_tested(sequence) else (90, 3)))
             return truth + errors[:, None] * [1, 0]
 
         return make
@@ -36,7 +40,7 @@ def test_rule_1_wta_picks_the_winners_on_the_training_subjects(h36m):
 @pytest.mark.parametrize("strategy", ["average", "weighted", "concatenate"])
 def test_rule_1_default_members_are_the_three_best_in_training(h36m, strategy):
     for name, errors in {"a": (4, 1), "b": (3, 20), "c": (1, 30), "d": (2, 40)}.items():
-        add_input(h36m, name, lambda truth, sequence, errors=errors: truth + errors[sequence.split == "test"])
+        add_input(h36m, name, lambda truth, sequence, errors=errors: truth + errors[is_tested(sequence)])
     add_input(h36m, "tuned", shifted(0), "--fine-tuned")
     h36m("merge")
     text = h36m("merge", "--strategy", strategy)
@@ -53,7 +57,7 @@ def test_rule_1_default_members_are_the_three_best_in_training(h36m, strategy):
 def test_rule_1_test_scores_do_not_set_the_weights_scale(h36m):
     def scored(test_factor):
         def make(truth, sequence):
-            scores = np.linspace(0.1, 1, 17) * (test_factor if sequence.split == "test" else 1)
+            scores = np.linspace(0.1, 1, 17) * (test_factor if is_tested(sequence) else 1)
             return np.dstack([truth + 5, np.broadcast_to(scores, truth.shape[:2])])
 
         return make
@@ -99,7 +103,7 @@ def add_noisy_inputs(cli, test_shift=0):
         random = np.random.default_rng(seed)
 
         def make(truth, sequence, random=random, noise=seed):
-            return truth + random.normal([10, test_shift * (sequence.split == "test")], noise, truth.shape)
+            return truth + random.normal([10, test_shift * (is_tested(sequence))], noise, truth.shape)
 
         add_input(cli, name, make, "--replace")
 
@@ -112,7 +116,7 @@ def test_learned_is_marked_and_comes_with_its_best_member_alone(h36m):
     inputs = [workspace.fresh_input(name) for name in ("mine", "mine-single", "fine")]
     assert [workspace.is_fine_tuned(each) for each in inputs] == [True, True, False]
     assert [stored_merge(each) and stored_merge(each).companion_of for each in inputs] == [None, "mine", None]
-    merged, corrected, plain = (each.errors_2d("test").mean() for each in inputs)
+    merged, corrected, plain = (errors_2d([each], "test").mean() for each in inputs)
     assert merged < corrected < plain / 3
     assert "member of itself" in h36m.refuses(
         "merge", "--strategy", "learned", "--members", "mine-single,fair", "--name", "mine"
@@ -138,10 +142,12 @@ def test_a_stored_merge_gives_what_the_test_subjects_got(h36m):
         files = h36m.files()
         assert (h36m("merge", "--strategy", strategy.name), h36m.files()) == (first, files)
     workspace = Workspace(h36m.workspace)
-    sequence = workspace.dataset.split("test")[0]
+    sequence = workspace.dataset.tested[0]
     merges = [each for each in workspace.inputs() if each.record.kind == "merged"]
     assert len(merges) == 7
     for merged in merges:
-        stored = stored_merge(merged)
-        members = [workspace.fresh_input(name).h36m(sequence) for name in stored.members]
-        np.testing.assert_array_equal(stored.restore().apply(members), merged.read(sequence))
+        fitted = STRATEGIES[merged.record.provenance.settings["strategy"]].stored_as.model_validate(
+            merged.record.fitted
+        )
+        members = [each.h36m(sequence) for each in merged.members]
+        np.testing.assert_array_equal(fitted.apply(members), merged.read(sequence))

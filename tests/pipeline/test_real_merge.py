@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from pipeline.workspace import Workspace
+from pipeline.workspace.inputs import errors_2d
 from posecore.skeletons import H36M
 from tests.shared import ROOT, shared
 from tests.synthetic import add_input
@@ -45,10 +46,10 @@ def test_robust_beats_the_best_member_over_all_six_splits_of_the_cameras(cli):
         prepare(cli, training_cameras)
         workspace = Workspace(cli.workspace)
         members = [workspace.fresh_input(name) for name in (*MODELS, "damaged")]
-        best = min(members, key=lambda each: each.errors_2d("train").mean())
+        best = min(members, key=lambda each: errors_2d([each], "train").mean())
         for strategy, found in ratios.items():
             cli("merge", "--strategy", strategy, "--members", ",".join(each.name for each in members))
-            found.append(workspace.fresh_input(strategy).errors_2d("test").mean() / best.errors_2d("test").mean())
+            found.append(errors_2d([workspace.fresh_input(strategy)], "test").mean() / errors_2d([best], "test").mean())
     for strategy, found in ratios.items():
         print(f"{strategy} / the best member: {np.round(found, 3)}, mean {np.mean(found):.3f}")
     assert max(ratios["robust"]) <= 1.03

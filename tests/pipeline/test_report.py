@@ -10,10 +10,10 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from pipeline.cli import main
-from pipeline.reporting.recommendation import ranked
-from pipeline.commands.report import illustrate, report
+from pipeline.commands.report import illustrate
+from pipeline.prediction.choice import ranked
 from pipeline.workspace import Workspace
-from pipeline.workspace.speed import Speed, write_speed
+from pipeline.workspace.inputs import Speed
 from results.files import FIGURE_FILES
 from tests.pipeline.made_runs import add_runs
 from tests.synthetic import add_input, read_csv, shifted, write_h36m, write_lab
@@ -38,7 +38,7 @@ class Made:
         self("merge", "--strategy", "wta")
         workspace = Workspace(self.workspace)
         sequence = workspace.dataset.sequences[0]
-        write_speed(workspace.find_input(SCRIPT), sequence, Speed(frames=50, seconds=4, device="an abacus"))
+        workspace.find_input(SCRIPT).note_speed(sequence, Speed(frames=50, seconds=4, device="an abacus"))
         add_runs(workspace, {SCRIPT: 50, ODD: 60, "wta": 45, "gt": 30}, "first", spikes=[("wta", FRAMES + 7, 99)])
         add_runs(workspace, {SCRIPT: 40, ODD: 40}, "second")
         self("report", "--frames")
@@ -83,12 +83,12 @@ def test_the_verdict_ends_the_terminals_text_and_the_markdown_and_matches_the_ta
 
 def test_the_recommendation_ranks_each_lifters_choice_first_and_gt_last(study):
     cells = ranked(Workspace(study.workspace))
-    assert [(each.lifter, each.input) for each in (*cells[:2], cells[-1])] == [
+    assert [(each.run.column.lifter, each.input.name) for each in (*cells[:2], cells[-1])] == [
         ("second", SCRIPT),
         ("first", "wta"),
         ("first", "gt"),
     ]
-    assert [(run.record.input, run.record.seed) for run in cells[1].runs] == [("wta", 0), ("wta", 1), ("wta", 2)]
+    assert (cells[1].run.input, cells[1].run.seed) == ("wta", 0)
 
 
 def test_a_merge_of_the_ground_truth_is_never_recommended(study):

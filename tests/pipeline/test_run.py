@@ -3,6 +3,7 @@ import re
 import pytest
 
 from pipeline.workspace import Workspace
+from pipeline.workspace.inputs import errors_2d
 from tests.shared import ROOT
 from tests.synthetic import read_csv, shifted, write_h36m, write_keypoints
 
@@ -71,7 +72,7 @@ def test_a_run_does_what_is_left_and_a_dry_run_says_what_that_is(cli, experiment
     text = cli(*run)
     assert re.findall("(.*): done already", text) == steps[:2]
     assert "2 of 4 runs to do" in text
-    assert Workspace(cli.workspace).fresh_input("average").errors_2d("test").mean() == pytest.approx(5, abs=0.01)
+    assert errors_2d([Workspace(cli.workspace).fresh_input("average")], "test").mean() == pytest.approx(5, abs=0.01)
 
 
 def test_a_step_is_done_again_when_other_commands_have_undone_it(cli, experiment, tmp_path):
@@ -103,13 +104,13 @@ def test_missing_files_are_named_together_and_can_be_given(cli, experiment, tmp_
         ('strategy = "average"', 'strategy = "avrage"', "Did you mean 'average'"),
         ("jointformer-mini", "jointformer-min", "Did you mean 'jointformer-mini'"),
         ("epochs = 1000", "epoch = 1000", "lift.0.epoch"),
-        ("epochs = 1000", "epochs = 1\nsteps = 1", "not both"),
+        ("epochs = 1000", "epochs = 1\nsteps = 1", "Give one of them"),
         ("epochs = 1000", "epochs = nan", "finite"),
         ("$files/near", "$file/near", "Did you mean 'files'"),
         ("[prepare]", "[prepare", "line 5"),
         ("near, far", "near, farr", "Did you mean 'far'"),
         ('name = "far"', 'name = "near"', "makes the input 'near' twice"),
-        ("[lift]", '[extract]\nmodel = "pct"\n[lift]', "pct-b has no download"),
+        ("[lift]", '[extract]\nmodel = "pct"\n[lift]', "pct-b have no direct link"),
         ("[lift]", '[extract]\nmodel = "cpn"\nweights.pct = "x"\n[lift]', "`weights` names pct"),
         ("[lift]", '[transfer]\nkind = "studio"\n[lift]\ninput = "near"', "trained on gt"),
     ],
@@ -123,7 +124,7 @@ def test_mistakes_show_before_any_work(cli, experiment, old, new, cause):
 
 def test_what_is_no_experiment_or_not_its_workspace_is_refused(cli, experiment):
     assert "liftbench prepare lab" in cli.refuses("run", ROOT / "experiments/pose2sim_single.toml")
-    assert "--batch-size: Input should be greater than 0" in cli.refuses("run", experiment, "--batch-size", 0)
+    assert "--batch-size must be greater than or equal to 1, not 0" in cli.refuses("run", experiment, "--batch-size", 0)
     cli("prepare", "studio", "--no-video", "--people", 2, "--frames", 1)
     assert "--workspace of its own" in cli.refuses("run", experiment)
 

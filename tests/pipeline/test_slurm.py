@@ -10,7 +10,7 @@ import torch
 
 from pipeline.cli import main
 from pipeline.jobs import cluster
-from pipeline.jobs.options import Slurm
+from pipeline.jobs.options import Hardware, Slurm
 from pipeline.jobs.placement import Placement
 from posecore.errors import UserError
 from tests.pipeline import small_study, toy_jobs
@@ -22,7 +22,7 @@ from tests.pipeline.toy_jobs import marked, processes
 @pytest.fixture(scope="module")
 def two_nodes():
     with running_cluster():
-        yield Placement.of(None, Slurm(tasks=2))
+        yield Placement.of(Hardware(slurm=Slurm(tasks=2)))
 
 
 @pytest.fixture
@@ -88,7 +88,7 @@ def test_a_task_saves_is_requeued_and_resumes(tmp_path, two_nodes, how):
 @pytest.mark.slow
 @pytest.mark.parametrize("how", ["Ctrl-C", "scancel"])
 def test_stopping_on_purpose_leaves_nothing_in_the_queue(tmp_path, two_nodes, how):
-    where = Placement.of(None, Slurm())
+    where = Placement.of(Hardware(slurm=Slurm()))
     with forked(tmp_path / "log", toy_jobs.run, tmp_path, "held1 held2 held3 held4", where) as command:
         wait_for(lambda: len(marked(tmp_path, "begun")) == 2)
         if how == "Ctrl-C":

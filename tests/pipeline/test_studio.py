@@ -7,12 +7,14 @@ import torch
 import estimators
 from estimators.samples import Crops
 from estimators.topdown import load_network, new_network
-from pipeline.datasets.studio.people import LEFT_BAND, RIGHT_BAND
-from pipeline.datasets.footage import sequence_frames
 from pipeline.commands import demo
+from pipeline.datasets.footage import sequence_frames
+from pipeline.datasets.studio.people import LEFT_BAND, RIGHT_BAND
 from pipeline.workspace import Workspace
+from pipeline.workspace.inputs import errors_2d
 from posecore.skeletons import H36M, H36M_PARENTS
 from tests import standin
+from tests.pipeline.made_runs import fingerprints
 from tests.shared import shared
 from tests.synthetic import read_csv, write_lab
 
@@ -26,7 +28,7 @@ def studio(cli):
 
 
 def error(cli, name):
-    return Workspace(cli.workspace).fresh_input(name).errors_2d("test").mean()
+    return errors_2d([Workspace(cli.workspace).fresh_input(name)], "test").mean()
 
 
 def test_the_videos_show_the_joints_where_the_ground_truth_has_them(studio):
@@ -49,7 +51,7 @@ def test_a_seed_decides_the_studio_and_nothing_is_filmed_twice(cli, studio):
     films = {path: path.stat().st_mtime_ns for path in cli.workspace.glob("videos/*")}
     options = ("prepare", "studio", "--people", 3, "--frames", 4, "--frame-rate", 2)
     cli(*options)
-    assert Workspace(cli.workspace).dataset.fingerprint == studio.fingerprint
+    assert fingerprints(Workspace(cli.workspace).dataset) == fingerprints(studio)
     cli(*options, "--seed", 1, "--no-video")
     assert not {each.motion for each in Workspace(cli.workspace).dataset.sequences} & {
         each.motion for each in studio.sequences
@@ -163,8 +165,8 @@ def test_bad_finetuning(cli, studio):
 
 def test_a_short_demo_and_a_second_run_that_does_nothing(cli, monkeypatch):
     monkeypatch.setattr(demo, "STEPS", 1)
-    monkeypatch.setattr("pipeline.datasets.studio.PEOPLE", 2)
-    monkeypatch.setattr("pipeline.datasets.studio.FRAMES", 2)
+    monkeypatch.setattr("pipeline.datasets.studio.reader.PEOPLE", 2)
+    monkeypatch.setattr("pipeline.datasets.studio.reader.FRAMES", 2)
     assert "synthetic, so this table ranks no real model" in cli("demo")
     assert len(read_csv(cli, "scores.csv")) == 12 * 3
 
@@ -184,9 +186,7 @@ def test_a_short_demo_and_a_second_run_that_does_nothing(cli, monkeypatch):
 def test_the_full_demo_with_three_seeds(cli):
     cli("demo", "--seeds", 3)
     dataset = Workspace(cli.workspace).dataset
-    train, test = (
-        np.concatenate([dataset.poses(each) for each in dataset.split(split)]) for split in ("train", "test")
-    )
+    train, test = (np.concatenate([dataset.poses(each) for each in split[split]]) for split in ("train", "test"))
     mean_pose_error = 1000 * np.linalg.norm(test - train.mean(axis=0), axis=-1).mean()
     print(f"The mean pose gives {mean_pose_error:.1f} mm.", (cli.workspace / "results/table.md").read_text())
     assert max(float(row["mpjpe"]) for row in read_csv(cli, "scores.csv")) < mean_pose_error / 2

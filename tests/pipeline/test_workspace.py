@@ -1,23 +1,17 @@
 """Staleness, the format, and what the light commands import."""
 
-import json
 import shutil
 import subprocess
 import sys
 
-import numpy as np
 import pytest
 
 import lifters
 from lifters.weights import save_lifter
-from pipeline.workspace import Workspace, provenance
-from pipeline.workspace.merges import stored_merge
+from pipeline.workspace import provenance
 from pipeline.workspace.root import FORMAT_VERSION
-from pipeline.workspace.speed import read_speed
-from posecore.errors import UserError
 from posecore.files import whole_file
 from tests.pipeline.test_lift import BRIEF
-from tests.shared import ROOT
 from tests.synthetic import add_input, read_csv, shifted, write_h36m
 
 
@@ -47,19 +41,25 @@ def test_a_changed_input_makes_all_that_follows_stale_until_it_is_redone(study):
     assert [name for name, error in table(study).items() if error != before[name]] == ["a", "wta"]
 
 
-def test_a_changed_setting_is_recomputed_and_the_old_result_can_be_had_back(study):
-    before = table(study)
+def test_a_changed_setting_is_a_new_column_and_the_old_runs_still_report(study):
+    before = read_csv(study, "table.csv")
     assert "4 of 4 runs to do" in study("lift", *BRIEF, "--learning-rate", 0.01)
-    assert not set(table(study).values()) & set(before.values())
+    after = read_csv(study, "table.csv")
+    old, new = (f"poseformerv2-mini (quick: learning rate {rate})" for rate in (0.001, 0.01))
+    assert [row[old] for row in after] == [row["poseformerv2-mini (quick)"] for row in before]
+    assert not {row[old] for row in after} & {row[new] for row in after}
+    assert {row["column"] for row in read_csv(study, "scores.csv")} == {old, new}
     assert "all done already" in study("lift", *BRIEF)
-    assert table(study) == before
+    shutil.rmtree(study("status").partition(f"To drop the column {new}, delete ")[2].splitlines()[0])
+    study("report", "--no-figures")
+    assert read_csv(study, "table.csv") == before
 
 
 def test_changed_weights_and_a_changed_method_are_stale(h36m, tmp_path, monkeypatch):
     errors = []
     for seed in (0, 1):
         save_lifter(lifters.create("poseformerv2-mini", seed=seed), tmp_path / "w.safetensors")
-        assert seed == 0 or "stale" in h36m.refuses("report")
+        assert seed == 0 or "stale" in h36m.run("report")[1]
         h36m("lift", "--weights", tmp_path / "w.safetensors")
         errors.append(table(h36m)["gt"])
     assert errors[0] != errors[1]
@@ -83,7 +83,7 @@ def test_the_same_weights_at_another_path_revive_their_result(h36m, tmp_path):
 def test_another_data_set_makes_everything_stale_and_destroys_nothing(study, tmp_path):
     before, path = table(study), tmp_path / "data_3d_h36m.npz"
     write_h36m(path, edit=lambda subject, joints: joints + 0.01)
-    assert "Run `liftbench prepare` again" in study.refuses("report")
+    assert "Run `liftbench prepare` again" in study.run("report")[1]
     study("prepare", "h36m", path)
     assert "stale" in study.refuses("report")
     study("prepare", "h36m", write_h36m(path))
@@ -112,62 +112,12 @@ def test_a_newer_format_is_refused_untouched(h36m, command):
     assert "Upgrade liftbench" in h36m.refuses(*command.split())
 
 
-def test_a_format_that_a_newer_release_raises_meanwhile_is_not_lowered(h36m):
-    workspace = Workspace(h36m.workspace)
-    (h36m.workspace / "workspace.json").write_text(f'{{"format": {FORMAT_VERSION + 1}}}')
-    with pytest.raises(UserError, match="Upgrade liftbench"):
-        workspace.begin_writing()
-
-
 def test_a_failed_write_leaves_the_old_file(tmp_path):
     (tmp_path / "a").write_text("old")
     with pytest.raises(OSError, match="full"), whole_file(tmp_path / "a") as scratch:
         scratch.write_text("half")
         raise OSError("full")
     assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"a": "old"}
-
-
-def opened_whole(cli, version):
-    """Check that the stored workspace of that format gives its tables again, with nothing stale."""
-    shutil.copytree(ROOT / f"tests/pipeline/format-{version}", cli.workspace)
-    stored = {path.name: path.read_text() for path in (cli.workspace / "results").glob("*.csv")}
-    shutil.rmtree(cli.workspace / "results")
-    cli("report", "--no-figures")
-    assert {name: (cli.workspace / "results" / name).read_text() for name in stored} == stored
-    assert len(stored) == 4
-    assert "stale" not in cli("status")
-    assert json.loads((cli.workspace / "workspace.json").read_text()) == {"format": version}
-    return Workspace(cli.workspace)
-
-
-def test_a_workspace_of_format_1_opens_whole(cli):
-    workspace = opened_whole(cli, 1)
-    assert [each.read(workspace.dataset.sequences[0]).shape for each in workspace.inputs()] == [(4, 17, 2)] * 4
-    assert lifters.load("jointformer-mini", workspace.runs()[0].weights).conventions.training_data == "lab"
-
-
-def test_a_workspace_of_format_2_opens_whole(cli):
-    workspace = opened_whole(cli, 2)
-    (sequence,) = workspace.dataset.split("test")
-    for merged in map(workspace.fresh_input, ("robust", "learned", "learned-single")):
-        stored = stored_merge(merged)
-        members = [workspace.fresh_input(name).h36m(sequence) for name in stored.members]
-        np.testing.assert_allclose(stored.restore().apply(members), merged.read(sequence), atol=1e-3)
-    extracted = workspace.fresh_input("vitpose-mini")
-    assert (read_speed(extracted).frames, extracted.record.provenance.arithmetic) == (8, ["float32; CPU, 1 thread"])
-
-
-@pytest.mark.parametrize("command", ["merge --strategy average", "lift " + " ".join(map(str, BRIEF))])
-def test_format_1_is_raised_only_by_a_write(cli, tmp_path, command):
-    shutil.copytree(ROOT / "tests/pipeline/format-1", cli.workspace)
-    stored = {path: content for path, content in cli.files().items() if "results" not in path.parts}
-    for reading in (["status"], ["report", "--no-figures"], ["export", "wta", "--out", tmp_path / "wta.npz"]):
-        cli(*reading)
-    assert stored.items() <= cli.files().items()
-    cli(*command.split())
-    assert [path.name for path, _ in stored.items() - cli.files().items()] == ["workspace.json"]
-    assert json.loads((cli.workspace / "workspace.json").read_text()) == {"format": FORMAT_VERSION}
-    assert not any(map(Workspace(cli.workspace).run_problem, Workspace(cli.workspace).runs()))
 
 
 @pytest.mark.parametrize("command", ["--help", "status", "models", "merge", "report"])

@@ -8,10 +8,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from pipeline.api import predict
 from pipeline.formats.c3d import read_c3d
 from pipeline.formats.trc import read_trc
 from pipeline.media.video import probe, read_frames
-from pipeline.commands.predict import predict
 from posecore.skeletons import H36M
 from tests.media.ffmpeg import ffmpeg
 from tests.pipeline.prediction.scenes import keypoint_options, lifted, millimetres, predicted, scene

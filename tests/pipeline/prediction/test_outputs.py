@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from pipeline.api import predict
 from pipeline.formats.c3d import read_c3d
 from pipeline.formats.markers import h36m_joints, thigh_length
 from pipeline.formats.trc import read_trc
 from pipeline.media.video import probe, read_frames
-from pipeline.commands.predict import predict
 from posecore import UserError
 from posecore.skeletons import H36M
 from tests.pipeline.prediction.scenes import scene

@@ -9,8 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from estimators.detectors import DEFAULT_DETECTOR
+from pipeline.api import predict
 from pipeline.prediction.predictor import Predictor
-from pipeline.commands.predict import predict
 from posecore import UserError
 from posecore.series import fill_short_gaps, retime
 from posecore.skeletons import H36M

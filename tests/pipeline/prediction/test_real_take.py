@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from benchmarks.predict import MODELS, limb_error
+from pipeline.api import predict
 from pipeline.cli import main
 from pipeline.prediction.predictor import Predictor
-from pipeline.commands.predict import predict
 from pipeline.workspace import Workspace
 from posecore.skeletons import H36M, LIMB_JOINTS
 from tests.pipeline.prediction.scenes import keypoint_options, predicted

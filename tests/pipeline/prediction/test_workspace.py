@@ -7,12 +7,13 @@ import pytest
 
 import lifters
 from estimators.detectors import DetectorSpec
+from lifters.network import HUMAN36M_FRAMING as HUMAN36M
 from lifters.prediction import predict
 from lifters.weights import save_lifter
 from pipeline.cli import main
-from pipeline.lifting.framing import HUMAN36M, body_size, framed, usual_framing
+from pipeline.lifting.framing import body_size, framed, usual_framing
+from pipeline.prediction.choice import ranked
 from pipeline.prediction.lifting import ReadyLifter
-from pipeline.reporting.recommendation import ranked
 from pipeline.workspace import Workspace
 from tests.pipeline.prediction.scenes import (
     in_every_frame_shape,
@@ -55,15 +56,20 @@ def study(cli, finished):
 
 @pytest.mark.parametrize("asked", [None, "wta", "concatenate"])
 def test_it_makes_the_input_again_and_lifts_it_with_its_own_lifter(cli, study, asked):
-    cell = next(each for each in ranked(study) if asked in (None, each.input))
-    sequence = study.dataset.split("test")[0]
+    cell = next(each for each in ranked(study) if asked in (None, each.input.name))
+    sequence = study.dataset.tested[0]
     result, text = predicted(cli, sequence.video.path, *(["--input", asked] if asked else []))
-    assert f"Keypoints: {cell.input}" in text and f"on '{cell.input}'" in text
-    stored = study.fresh_input(cell.input).h36m(sequence)
+    assert f"Keypoints: {cell.input.name}" in text and f"on '{cell.input.name}'" in text
+    stored = study.fresh_input(cell.input.name).h36m(sequence)
     members = stored[..., : stored.shape[-1] // 2 * 2].reshape(len(stored), 17, -1, 2)
     np.testing.assert_allclose(result["keypoints"], members.mean(axis=2), atol=0.05)
-    screen = framed(members, sequence.frame_rate, usual_framing(study.dataset)).reshape(len(stored), 17, -1)
-    assert millimetres(result["poses"], predict(lifters.load(cell.lifter, cell.runs[0].weights), screen)).max() < 1
+    screen = framed(members, sequence.frame_rate, usual_framing(study.dataset.final)).reshape(len(stored), 17, -1)
+    assert (
+        millimetres(
+            result["poses"], predict(lifters.load(cell.run.column.lifter, cell.run.final.weights), screen)
+        ).max()
+        < 1
+    )
 
 
 def test_frame_shape_with_a_workspaces_lifter(cli, study):
@@ -76,7 +82,7 @@ def test_frame_shape_with_a_lifter_whose_weights_do_not_state_their_framing(cli,
     assert "jointformer-mini (paper" in predicted(cli, *keypoint_options(tmp_path, PIXELS))[1]
     first, *others = (lifted(cli, pixels) for pixels in in_every_frame_shape(PIXELS))
     assert millimetres(first, np.stack(others)).max() < 5
-    inside = Workspace(cli.workspace).runs()[0].weights
+    inside = Workspace(cli.workspace).runs()[0].final.weights
     copy, elsewhere = shutil.copy(inside, tmp_path), type(cli)(tmp_path / "none", cli.capsys)
     for where, weights in ((elsewhere, inside), (cli, copy)):
         assert millimetres(first, lifted(where, PIXELS, "--lifter-weights", weights)).max() < 0.1
@@ -85,15 +91,15 @@ def test_frame_shape_with_a_lifter_whose_weights_do_not_state_their_framing(cli,
 
 
 def test_weights_that_leave_their_workspace_take_their_framing_along(cli, study, tmp_path):
-    cell = next(each for each in ranked(study) if each.input == "wta")
-    copy, elsewhere = shutil.copy(cell.runs[0].weights, tmp_path), type(cli)(tmp_path / "none", cli.capsys)
+    cell = next(each for each in ranked(study) if each.input.name == "wta")
+    copy, elsewhere = shutil.copy(cell.run.final.weights, tmp_path), type(cli)(tmp_path / "none", cli.capsys)
     np.testing.assert_allclose(
         lifted(elsewhere, PIXELS, "--lifter-weights", copy), lifted(cli, PIXELS, "--input", "wta"), atol=1e-6
     )
 
 
 def test_people_are_put_where_and_as_large_as_in_training(h36m):
-    np.testing.assert_allclose(usual_framing(Workspace(h36m.workspace).dataset), HUMAN36M, atol=0.05)
+    np.testing.assert_allclose(usual_framing(Workspace(h36m.workspace).dataset.final), HUMAN36M, atol=0.05)
     walking = np.tile(PIXELS[:1], (300, 1, 1)) * 7 + np.linspace(0, 3000, 300)[:, None, None]
     screen = framed(walking[:, :, None], 50, HUMAN36M)[:, :, 0]
     np.testing.assert_allclose(
@@ -124,7 +130,7 @@ def test_options_take_the_place_of_the_studys_choices(cli, study, oracle, tmp_pa
     text = predicted(cli, video, "--lifter", "anyview")[1]
     assert "anyview (shipped)" in text and "vitpose-b-simple" not in text
     assert "No lifter is trained on" in cli.refuses("predict", video, "--input", "transpose-mini", *out)
-    wide = next(each for each in ranked(study) if each.input == "concatenate").runs[0].weights
+    wide = next(each for each in ranked(study) if each.input.name == "concatenate").run.final.weights
     assert "Keypoints: concatenate" in predicted(cli, video, "--lifter-weights", wide)[1]
     assert "of 2 at once" in cli.refuses("predict", video, "--lifter-weights", wide, "--model", "pct", *out)
 
