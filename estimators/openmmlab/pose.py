@@ -47,6 +47,10 @@ def load(spec: EstimatorSpec, path: Path, device: str | None, flip: bool) -> MMP
         config = runtime.read_config(spec.config)
         if "TopdownPoseEstimator" not in str(config.model.type):
             raise UserError(f"{spec.config} is a {config.model.type}. Choose a top-down model, which takes a box.")
+        if (backbone := config.model.backbone).type == "mmcls.VisionTransformer":
+            # Two of the zoo's ViTPose configs still name mmpretrain's forerunner, and its argument.
+            backbone.pop("output_cls_token", None)
+            backbone.update(type="mmpretrain.VisionTransformer", out_type="featmap")
         if not flip:
             config.model.setdefault("test_cfg", {})["flip_test"] = False
         model = init_model(config, device="cpu")

@@ -2,6 +2,7 @@
 
 import importlib
 import logging
+import re
 import sys
 import warnings
 from collections.abc import Callable, Iterator
@@ -16,10 +17,11 @@ from typing import Any, NoReturn
 import torchvision
 from torch import Tensor, nn
 
-from posecore.checkpoints import load_strictly, read_checkpoint, translate
-from posecore.errors import UserError
+from posecore.checkpoints import load_strictly, read_checkpoint
+from posecore.errors import UserError, reading
 
-_UNUSED = (r"^data_preprocessor\.(mean|std)$", r"^ema_")
+_NEVER_READ = re.compile(r"^data_preprocessor\.(mean|std)$|^ema_|\.cls_token$|\.num_batches_tracked$")
+"""What the zoos' files hold from training or from older releases. It is dropped where the model has no place for it."""
 
 
 class _Operations(ModuleType):
@@ -80,9 +82,10 @@ def read_config(path: Path) -> Any:
 
 def load_weights(model: nn.Module, path: Path, name: str) -> None:
     """OpenMMLab's own loading would run the file's code, and does not mind if every key is wrong."""
-    state = translate(read_checkpoint(path).tensors("state_dict"), unused=_UNUSED)
-    # MMPose reads its older releases' key names through hooks like these.
-    for prefix, module in model.named_modules():
-        for hook in module._load_state_dict_pre_hooks.values():
-            hook(state, f"{prefix}." if prefix else "", {}, True, [], [], [])
+    state, own = read_checkpoint(path).tensors("state_dict"), model.state_dict()
+    state = {key: tensor for key, tensor in state.items() if key in own or not _NEVER_READ.search(key)}
+    # Here, and in the hooks that this calls, each module renames the keys of its older releases.
+    with quietly(), reading(path, f"the weights of {name}"):
+        for prefix, module in model.named_modules():
+            module._load_from_state_dict(state, f"{prefix}." if prefix else "", {}, False, [], [], [])
     load_strictly(model, state, path, name)

@@ -36,17 +36,59 @@ def mmpose_reference(config, path):
 @needs_openmmlab
 @pytest.mark.parametrize("head", ["", "-simple"])
 def test_vitpose_in_its_layout_gives_what_mmpose_gives(head, tmp_path):
-    path = tmp_path / "random.pth"
-    theirs = mmpose_reference(f"td-hm_ViTPose-small{head}_8xb64-210e_coco-256x192", path)
+    config, path = f"td-hm_ViTPose-small{head}_8xb64-210e_coco-256x192", tmp_path / "random.pth"
+    theirs = mmpose_reference(config, path)
     ours = estimators.load(f"vitpose-s{head}", weights=path)(picture(), BOXES)
     assert_same_keypoints(ours, theirs, 0.2)
 
     state = torch.load(path, weights_only=False)["state_dict"]
     state["backbone.pos_embed"] = torch.cat([torch.ones(1, 1, 384), state["backbone.pos_embed"]], dim=1)
-    torch.save({"state_dict": state}, tmp_path / "193 rows.pth")
-    np.testing.assert_array_equal(
-        estimators.load(f"vitpose-s{head}", weights=tmp_path / "193 rows.pth")(picture(), BOXES), ours
-    )
+    state |= {"backbone.cls_token": torch.ones(1, 1, 384), "data_preprocessor.mean": torch.ones(3, 1, 1)}
+    torch.save({"state_dict": state}, published := tmp_path / "as published.pth")
+    np.testing.assert_array_equal(estimators.load(f"vitpose-s{head}", weights=published)(picture(), BOXES), ours)
+    adapted = estimators.load(f"mmpose:{config}", weights=published)
+    np.testing.assert_array_equal(adapted(picture(), BOXES), theirs.astype(np.float32))
+
+
+@needs_openmmlab
+def test_a_config_that_names_mmpretrains_forerunner_runs(tmp_path):
+    """The zoo's large Human-Art config with a small backbone, against the small one's, which is up to date."""
+    large = runtime.read_config(zoo.find_config("mmpose", "td-hm_ViTPose-large_8xb64-210e_humanart-256x192")[0])
+    small = runtime.read_config(zoo.find_config("mmpose", "td-hm_ViTPose-small_8xb64-210e_humanart-256x192")[0])
+    for name, config in (("old", large), ("new", small)):
+        config.model.backbone.arch = {"embed_dims": 32, "num_layers": 1, "num_heads": 2, "feedforward_channels": 64}
+        config.model.head.in_channels = 32
+        config.dump(tmp_path / f"{name}.py")
+    theirs = mmpose_reference(str(tmp_path / "new.py"), tmp_path / "random.pth")
+    estimator = estimators.load(f"mmpose:{tmp_path / 'old.py'}", weights=tmp_path / "random.pth")
+    np.testing.assert_array_equal(estimator(picture(), BOXES), theirs.astype(np.float32))
+
+
+@needs_openmmlab
+def test_only_what_openmmlab_renames_or_never_reads_may_differ(tmp_path):
+    runtime.prepare()
+    from mmdet.models import FCOSHead
+    from mmdet.models.layers import FrozenBatchNorm2d
+    from mmengine.registry import DefaultScope
+
+    with DefaultScope.overwrite_default_scope("mmdet"):
+        head = FCOSHead(num_classes=1, in_channels=32, feat_channels=32, stacked_convs=1)
+    model = torch.nn.ModuleDict({"backbone": FrozenBatchNorm2d(2), "bbox_head": head})
+    model.backbone.cls_token = torch.nn.Parameter(torch.zeros(2))
+    state = {key: torch.rand(value.shape) for key, value in model.state_dict().items()}
+    older = {key.replace("conv_cls", "fcos_cls"): value for key, value in state.items()}
+    older |= {"backbone.num_batches_tracked": torch.tensor(9), "ema_backbone_weight": torch.ones(2)}
+
+    def load(tensors):
+        torch.save({"state_dict": tensors}, path := tmp_path / f"{len(tensors)}.pth")
+        runtime.load_weights(model, path, "a model")
+
+    load(older)
+    torch.testing.assert_close(dict(model.state_dict()), state, rtol=0, atol=0)
+    with pytest.raises(UserError, match=r"1 left over: backbone\.dist_token"):
+        load(older | {"backbone.dist_token": torch.ones(2)})
+    with pytest.raises(UserError, match=r"1 missing: backbone\.cls_token"):
+        load({key: value for key, value in older.items() if "cls_token" not in key})
 
 
 @needs_openmmlab
