@@ -1,4 +1,6 @@
+import gc
 import os
+import signal
 from dataclasses import dataclass
 
 import pytest
@@ -6,10 +8,13 @@ from hypothesis import settings
 
 from pipeline.cli import main
 from posecore import downloads
-from tests import synthetic
+from tests import memory, synthetic
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=30)
 settings.load_profile("seeded")
+
+# A shell's background job starts with Ctrl-C ignored, and every process that a test starts would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -17,6 +22,14 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if any("GPU" in mark.kwargs.get("reason", "") for mark in item.iter_markers("skipif")):
             item.add_marker("gpu")
+
+
+def pytest_collection_finish():
+    gc.freeze()  # What is imported stays, so no collection need walk it again.
+
+
+def pytest_runtest_logfinish():
+    memory.release()
 
 
 @pytest.hookimpl(wrapper=True)

@@ -1,6 +1,6 @@
 import pytest
 
-from tests import standin
+from tests import memory, standin
 from tests.shared import shared
 
 
@@ -11,6 +11,7 @@ def standin_file(tmp_path):
 
     def write(case):
         standin.write(shared(f"parity/{case}"), path)
+        memory.release()
         return path
 
     yield write

@@ -12,16 +12,16 @@ from tests.shared import shared
 
 CASES = [
     "vitpose-s",
-    "vitpose-b",
+    pytest.param("vitpose-b", marks=pytest.mark.slow),
     "vitpose-b-simple",
     pytest.param("vitpose-h", marks=pytest.mark.slow),
     "pct-b",
     pytest.param("pct-h", marks=pytest.mark.slow),
     "moganet-t-256",
-    "moganet-b-384",
+    pytest.param("moganet-b-384", marks=pytest.mark.slow),
     "transpose-r-a4",
     "transpose-h-s",
-    "transpose-h-a6",
+    pytest.param("transpose-h-a6", marks=pytest.mark.slow),
 ]
 PIXEL_TOLERANCE = {"vitpose": 0.2, "pct": 0.25, "moganet": 0.01, "transpose": 0.2}
 

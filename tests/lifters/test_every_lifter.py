@@ -19,9 +19,11 @@ from posecore.training import train
 from tests.synthetic import CAMERA, motion
 
 CPU = torch.device("cpu")
+TWINS = ["motionagformer-l"]
+"""Cut to one layer, it differs from motionagformer-b only in its head count, which the small ones share."""
 
 
-@pytest.fixture(params=[spec.name for spec in LIFTERS])
+@pytest.fixture(params=[pytest.param(spec.name, marks=[pytest.mark.slow] * (spec.name in TWINS)) for spec in LIFTERS])
 def name(request, monkeypatch):
     spec = LIFTERS[request.param]
     if spec.name.startswith(("motionagformer", "poseformerv2")):

@@ -1,13 +1,16 @@
 """Our lifters against the outputs of their authors' code, on stand-in checkpoints."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 import torch
+from torch.utils.checkpoint import checkpoint
 
 import lifters
 from lifters.jointformer import Jointformer
 from posecore.checkpoints import rename
-from tests import standin
+from tests import memory, standin
 from tests.shared import shared
 
 # Outputs (absolute), loss and gradient norms (relative), in float32.
@@ -41,6 +44,11 @@ def training_step(lifter, expected, dtype):
     return loss.item(), np.array([0.0 if each is None else each.double().norm().item() for each in gradients])
 
 
+def after_a_release(forward, clips):
+    memory.release()
+    return forward(clips)
+
+
 def check(lifter, expected, dtype, suffix, tolerances):
     with torch.no_grad():
         outputs = lifter.to(dtype)(torch.from_numpy(expected["inputs"]).to(dtype))
@@ -60,7 +68,11 @@ def test_outputs_and_training_step(case, tmp_path):
 @pytest.mark.parametrize("case", ["motionagformer-b", "motionagformer-xs", "poseformerv2", "jointformer"])
 def test_in_float64(case, tmp_path):
     """In float32, near-ties pick other neighbours in MotionAGFormer-B's graph; this is its proof."""
-    check(*load_case(case, tmp_path), torch.float64, "_f64", (1e-9, 1e-9, 1e-9))
+    lifter, expected = load_case(case, tmp_path)
+    if case == "motionagformer-b":  # Kept for the backward pass, its layers' activations would take 4 GB.
+        for layer in lifter.layers:
+            layer.forward = partial(checkpoint, partial(after_a_release, layer.forward), use_reentrant=True)
+    check(lifter, expected, torch.float64, "_f64", (1e-9, 1e-9, 1e-9))
 
 
 def test_every_layer_of_jointformer(tmp_path):

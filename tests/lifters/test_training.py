@@ -14,6 +14,7 @@ from posecore.acceleration import allows_half_precision
 from posecore.errors import UserError
 from posecore.schedule import Schedule
 from posecore.training import DivergedError, Trainer, train
+from tests import memory
 from tests.lifters.test_every_lifter import CPU, problem
 
 SCHEDULE = Schedule(batch_size=8, learning_rate=1e-3, weight_decay=0.01, steps=8, noise=0.02, clip_norm=1.0)
@@ -21,6 +22,7 @@ needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GP
 
 
 def trained(name, seed=0, schedule=SCHEDULE, device=CPU, **options):
+    memory.release()
     lifter = lifters.create(name, seed=seed)
     curve = train(lifter, TrainingSet([problem(30)], lifter, device), schedule, seed, **options)
     return lifter, curve
@@ -201,7 +203,7 @@ def test_the_miniature_poseformer_adapts_for_longer_on_more_data(frames, steps):
 
 def test_the_batch_shrinks_to_fit_the_device(monkeypatch):
     lifter, sizes = lifters.create("motionagformer-mini"), []
-    for memory in (10**11, 10**8, 1):
-        monkeypatch.setattr(costs, "total_memory", lambda device, memory=memory: memory)
+    for total in (10**11, 10**8, 1):
+        monkeypatch.setattr(costs, "total_memory", lambda device, total=total: total)
         sizes.append(costs.batch_that_fits(lifter, 64, CPU))
     assert sizes[0] == 64 > sizes[1] > sizes[2] == 1
