@@ -46,6 +46,17 @@ def check_file(path: Path, kind: str, limit: int | None = None) -> None:
         raise UserError(f"{path} has {size / 1e6:,.0f} MB, past the limit of {limit / 1e6:,.0f} MB for {kind}.")
 
 
+def not_utf8(path: Path, place: str) -> UserError:
+    return UserError(f"{path} is not in UTF-8: see {place}. Save it again with UTF-8 as its encoding.")
+
+
+def check_decoded(path: Path, texts: Iterable[str]) -> None:
+    """Refuse texts in which bytes were replaced. Only those that are used are checked, so a title may hold anything."""
+    for text in texts:
+        if "\N{REPLACEMENT CHARACTER}" in text:
+            raise not_utf8(path, f"'{text[:80]}'")
+
+
 @contextmanager
 def reading(path: Path, kind: str, limit: int | None = None) -> Iterator[None]:
     """Check `path`, then turn whatever its parser raises into an error that names the file."""
@@ -60,6 +71,10 @@ def reading(path: Path, kind: str, limit: int | None = None) -> Iterator[None]:
     except Exception as error:  # Parsers of damaged files raise almost anything.
         if isinstance(error, OSError) and error.errno in NO_ROOM:  # No fault of the file that is read.
             raise
+        # Where the bytes are the whole file, but for its byte order mark, it is a text file that failed to decode.
+        if isinstance(error, UnicodeDecodeError) and path.stat().st_size - len(error.object) in (0, 3):
+            line = error.object.count(b"\n", 0, error.start) + 1
+            raise not_utf8(path, f"line {line}") from error
         cause = f"{type(error).__name__}: {error}"[:300]
         raise UserError(
             f"{path} cannot be read as {kind} ({cause}). If it is cut or damaged, copy or export it again."

@@ -11,11 +11,12 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from posecore.errors import UserError
+from posecore.errors import UserError, check_decoded
 
 SUFFIXES = (".csv", ".tsv", ".txt")
 _HEADER_LINES, _ROWS_SAMPLED = 50, 10
 _COLUMN_LIMIT, _LINE_LIMIT = 16_384, 4_000_000
+_BLANKS = ("", "NA", "N/A", "n/a", "#N/A", "#NA", "<NA>", "NaN", "nan", "NAN", "-NaN", "-nan", "NULL", "null", "None")
 _GROUPED = re.compile(r"-?[1-9]\d{0,2}(,\d{3})+")
 
 
@@ -65,7 +66,7 @@ class Sheet:
         table = self._read(decimal, texts)
         for column in sorted({index for index, kind in enumerate(table.dtypes) if kind.kind not in "if"} & {*numbers}):
             table[column] = self._as_numbers(table[column], decimal)
-        values, words = table[numbers].to_numpy(np.float64), table[texts].to_numpy(object)
+        values, words = table[numbers].to_numpy(np.float64), table[texts].map(str.strip).to_numpy(object)
         filled = ~np.isnan(values).all(axis=1)
         return (values, words) if filled.all() else (values[filled], words[filled])
 
@@ -83,7 +84,9 @@ class Sheet:
                     names=range(len(self.head[-1]) + 1),  # One more, for a separator at the end of each row.
                     index_col=False,
                     skipinitialspace=True,
-                    converters=dict.fromkeys(texts, str.strip),
+                    dtype=dict.fromkeys(texts, object),
+                    keep_default_na=False,  # A subject may be called NA.
+                    na_values={column: _BLANKS for column in range(len(self.head[-1]) + 1) if column not in texts},
                     encoding_errors="replace",
                 )
         except (pd.errors.ParserError, pd.errors.ParserWarning) as error:
@@ -107,6 +110,7 @@ class Sheet:
             cells.map(lambda cell: cell.strip().translate(marks) if isinstance(cell, str) else cell), errors="coerce"
         )
         for row in np.flatnonzero(numbers.isna() & (text != ""))[:1]:
+            check_decoded(self.path, [text.iloc[row]])
             raise UserError(
                 f"{self.path}: '{text.iloc[row][:40]}' in data row {row + 1}, column {cells.name + 1} is no number. "
                 f"Write numbers like 1234{decimal}5, and nothing below the table."

@@ -11,7 +11,7 @@ from pipeline.formats.clips import Clip, Clips, file_clips
 from pipeline.formats.containers import TEXT_LIMIT
 from pipeline.formats.exports import Export
 from pipeline.formats.spreadsheets import SUFFIXES, Sheet
-from posecore.errors import UserError, listing, reading
+from posecore.errors import UserError, check_decoded, listing, reading
 from posecore.files import whole_file
 from posecore.joint_names import skeleton_with
 from results.text import as_csv
@@ -41,6 +41,7 @@ def _parse(path: Path) -> dict[str, Clip]:
         points = values[:, 1:].astype(np.float32).reshape(len(values), len(joints), len(columns) // len(joints))
         skeleton, found = skeleton_with(joints), {}
         for name, rows in _rows_by_name(texts[:, : len(naming)]).items():
+            check_decoded(path, [name, *joints])
             source, numbers = f"{path}: {name}" if name else str(path), values[rows, 0]
             alone = len(np.unique(numbers)) == len(numbers) and not {"person", "person_id"} & set(headings)
             facts = {"skeleton": skeleton, "follows_subject": alone, **_marks(source, texts[rows, len(naming) :])}

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from pipeline.formats.markers import METRES_PER_UNIT, Markers, hide_unseen
-from posecore.errors import UserError, reading
+from posecore.errors import UserError, check_decoded, reading
 
 SIZE_LIMIT = 2_000_000_000
 COLUMN_LIMIT = 20_000
@@ -32,6 +32,7 @@ def read_trc(path: Path) -> Markers:
         separator = _NAMES_ROW.findall(lines[names_row])[0]
         settings = _settings(path, list(filter(None, (_cells(line, separator) for line in lines[:names_row]))))
         names = _cells(lines[names_row], separator)[2:]
+        check_decoded(path, names)
         # Skips the row of X1, Y1, Z1.
         rows = list(itertools.dropwhile(lambda line: not re.match(rb'\s*"?-?\d', line), head[names_row + 1 :]))
         content = content[sum(map(len, head)) - sum(map(len, rows)) :]
@@ -83,7 +84,9 @@ def _numbers(path: Path, text: bytes, separator: bytes, columns: int) -> np.ndar
             raise UserError(
                 f"{path} has rows of very different lengths, or over {COLUMN_LIMIT:,} columns. Export it again."
             )
-        return pd.read_csv(io.BytesIO(text), sep=between, names=names, dtype=dtype, skipinitialspace=True)
+        return pd.read_csv(
+            io.BytesIO(text), sep=between, names=names, dtype=dtype, skipinitialspace=True, encoding_errors="replace"
+        )
 
     try:
         numbers = cells(io.BytesIO(text).readline().count(separator) + 1, float).to_numpy()
@@ -92,6 +95,7 @@ def _numbers(path: Path, text: bytes, separator: bytes, columns: int) -> np.ndar
         numbers = table.apply(pd.to_numeric, errors="coerce").to_numpy(float)
         for row, column in np.argwhere(np.isnan(numbers) & table.notna().to_numpy()):
             cell = f"'{table.iloc[row, column]}' in data row {row + 1}, column {column + 1}"
+            check_decoded(path, [cell])
             raise UserError(f"{path}: {cell} is no number.") from None
     blank = np.isnan(numbers)
     if not blank[:, columns:].all():

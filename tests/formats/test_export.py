@@ -129,6 +129,17 @@ def test_a_prediction_in_each_format(cli, tmp_path):
     assert not out[1].exists()
 
 
+@pytest.mark.parametrize("names", [("NA", "null"), ("nan", "None"), ("001", "1"), ("True", "1e3")])
+def test_names_that_look_like_values_stay_text(cli, tmp_path, names):
+    lab = write_lab(tmp_path / "lab", frames=3)
+    lab.write_text(lab.read_text().replace('"P0"', f'"{names[0]}"').replace('"P1"', f'"{names[1]}"'))
+    cli("prepare", "lab", lab)
+    for ending in ENDINGS:
+        cli("export", "gt", "--out", tmp_path / f"out.{ending}")
+        cli("import", tmp_path / f"out.{ending}", "--name", ending)
+        np.testing.assert_array_equal(stored(cli, ending)[1], np.float32(stored(cli, "gt")[1]))
+
+
 def test_names_stay_text(cli, tmp_path):
     lab, name = write_lab(tmp_path / "lab", frames=3), '=HYPERLINK("../..", 1)'
     lab.write_text(lab.read_text().replace('"P0"', json.dumps(name)).replace('"P1"', '"007"'))
