@@ -172,7 +172,7 @@ def stack_numbers(source: str, rows: Sequence[Collection[Any]]) -> np.ndarray:
     width = max(widths, default=0)
     try:  # Three times as fast as NumPy's own conversion.
         packed = b"".join(itertools.starmap(struct.Struct(f"{width}f").pack, rows))
-    except struct.error:
+    except (struct.error, OverflowError):
         return np.array(rows, np.float32).reshape(len(rows), width)
     return np.frombuffer(packed, np.float32).reshape(len(rows), width)
 

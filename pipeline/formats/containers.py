@@ -68,7 +68,8 @@ def read_npz(path: Path, kind: str, wanted: Collection[str] | None = None) -> di
         if (size := sum(members[name].file_size for name in chosen)) > ARRAY_LIMIT:
             raise UserError(f"{path} unpacks to more than the limit of {ARRAY_LIMIT / 1e9:g} GB.")
         for name in chosen:
-            with io.BufferedReader(archive.open(members[name]), _BUFFER) as file, memory_bounded(size):
+            member: Any = archive.open(members[name])
+            with io.BufferedReader(member, _BUFFER) as file, memory_bounded(size):  # Pickles are read in small steps.
                 entries[name] = read_npy(file, ARRAY_LIMIT)
                 file.read()  # The checksum is compared at the end.
         return entries

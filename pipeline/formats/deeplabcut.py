@@ -10,7 +10,7 @@ from pipeline.formats.clips import ARRAY_LIMIT, Clip, Clips, file_clips
 from pipeline.formats.containers import TEXT_LIMIT
 from pipeline.formats.isolation import read_isolated
 from pipeline.formats.spreadsheets import SUFFIXES, Sheet
-from posecore.errors import UserError, reading
+from posecore.errors import UserError, check_decoded, reading
 from posecore.joint_names import skeleton_with
 from posecore.pickles import read_pickle
 
@@ -25,7 +25,7 @@ def clips(path: Path) -> Clips:
 
 
 def _parse(path: Path) -> dict[str, Clip]:
-    with reading(path, _KIND, TEXT_LIMIT), np.errstate(over="ignore"):
+    with reading(path, _KIND, TEXT_LIMIT):
         columns, numbers, values = _read_hdf5(path) if path.suffix.lower() == ".h5" else _read_csv(path)
         places = {column: index for index, column in enumerate(columns)}
         if len(places) < len(columns):
@@ -51,6 +51,7 @@ def _read_csv(path: Path) -> tuple[list[_Column], np.ndarray, np.ndarray]:
     width = sheet.width - 1
     individuals = header.get("individuals", [""] * width)[:width]
     columns = list(zip(individuals, header["bodyparts"][:width], map(str.lower, header["coords"][:width]), strict=True))
+    check_decoded(path, [*individuals, *header["bodyparts"]])
     table, _ = sheet.rows(list(range(width + 1)), [])
     return columns, table[:, 0], table[:, 1:]
 

@@ -8,13 +8,13 @@ from pathlib import Path
 
 import numpy as np
 
-from posecore.errors import UserError, listing, unknown_name
+from posecore.errors import UserError, check_decoded, listing, unknown_name
 from posecore.skeletons import H36M, LIMB_JOINTS, assemble_h36m, missing_for_h36m
 
 METRES_PER_UNIT = {"m": 1.0, "cm": 0.01, "mm": 0.001}
 JOINT_NAMES = (*H36M.joints, "nose", "left_eye", "right_eye")
 """What markers can be assigned to. The last three only serve to derive `neck` and `head`."""
-_FARTHEST_MARKER = 5000
+FARTHEST_MARKER = 5000
 _LANDMARKS = {
     "hip": [["hjc"]],
     "knee": [["kjc"], ["kne", "knm"], ["fle", "fme"]],
@@ -42,7 +42,7 @@ def hide_unseen(positions: np.ndarray) -> np.ndarray:
     """In (frames, markers, 3) metres, set to NaN each marker that is zeros, partly NaN or a code like 9999999 mm."""
     x, y, z = np.moveaxis(np.abs(positions), -1, 0)
     reach = np.maximum(np.maximum(x, y), z)
-    positions[~((reach > 0) & (reach < _FARTHEST_MARKER))] = np.nan
+    positions[~((reach > 0) & (reach < FARTHEST_MARKER))] = np.nan
     return positions
 
 
@@ -78,6 +78,7 @@ def h36m_joints(markers: Markers, assigned: Mapping[str, Sequence[str]], subject
         if not alike:
             raise UserError(f"{markers.path}: {unknown_name('marker', name, markers.names)}")
         if len(meant := exact or own or alike) > 1:
+            check_decoded(markers.path, (markers.names[index] for index in meant))
             raise UserError(
                 f"{markers.path}: '{name}' could be {listing(markers.names[index] for index in meant)}. Name the "
                 "take's `subject` as the file does, or one marker in full under [joints]."

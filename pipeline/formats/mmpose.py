@@ -23,6 +23,8 @@ from posecore.joint_names import skeleton_with
 from posecore.skeletons import Skeleton
 
 _KIND = "MMPose's predictions"
+_LEAST_SCORE = 0.3
+"""Below it, MMPose itself does not draw a joint."""
 
 
 def clips(path: Path) -> Clips:
@@ -85,4 +87,26 @@ def _clip(source: str, instances: list[Any], numbers: Any, frames: list[int], **
     pairs = stack_numbers(source, list(itertools.chain.from_iterable(points)))
     keypoints = with_scores(pairs.reshape(*scores.shape, 2), scores)
     ranks = np.array([instance.get("bbox_score", 0) for instance in instances], np.float32)
+    if (is_nobody := _is_nobody(instances, scores)).any():
+        keypoints, numbers, ranks = keypoints[~is_nobody], np.asarray(numbers)[~is_nobody], ranks[~is_nobody]
     return Clip.of_detections(source, keypoints, numbers, frames, ranks=ranks, **facts)
+
+
+def _is_nobody(instances: list[Any], scores: np.ndarray) -> np.ndarray:
+    """Where its detector finds nobody, MMPose estimates a pose all the same, with the whole picture as the box.
+
+    A close-up, or a run without a detector, has that box too. So the surest quarter of the joints decides.
+    """
+    is_whole = np.array([_has_whole_picture(each) for each in instances], bool)
+    if not is_whole.any():
+        return is_whole
+    sureness = np.quantile(np.nan_to_num(scores), 0.75, axis=1, method="higher")
+    # Models' scores differ in scale, so the people who were detected set the bar where there are any.
+    least = _LEAST_SCORE if is_whole.all() else np.median(sureness[~is_whole]) / 2
+    return is_whole & (sureness < least)
+
+
+def _has_whole_picture(instance: dict[str, Any]) -> bool:
+    box = instance.get("bbox") or [None]
+    box = box[0] if isinstance(box[0], list) else box
+    return box[:2] == [0, 0] and box[2] % 1 == box[3] % 1 == 0 and instance.get("bbox_score", 1) == 1

@@ -2,7 +2,7 @@
 
 import itertools
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from pkgutil import resolve_name
@@ -11,10 +11,13 @@ import numpy as np
 
 from pipeline.formats.clips import ARRAY_LIMIT, Clip, Clips, walk
 from pipeline.formats.keypoints import FORMATS, KeypointFormat
+from pipeline.formats.names import called, clip_of_video
 from posecore.errors import UserError, check_file, listing
 from posecore.skeletons import LIMB_JOINTS, SKELETONS, Skeleton, missing_for_h36m
 
 _FOLDERS_SAMPLED, _FILES_SAMPLED = 50, 6
+_FARTHEST_PIXEL, _HIGHEST_SCORE = 30_000, 1000
+"""Larger values are a tool's code for a missing point, or an overflow."""
 _EMPTIEST = 100
 """How many times larger than its detections an array of all frames may be, once it is large."""
 
@@ -37,20 +40,28 @@ def read_clip(
     clip_name: str | None = None,
     first_frame: int | None = None,
 ) -> People:
-    """Read one video's keypoints from a file or folder. Among several, `clip_name` is a part of its name."""
+    """Read one video's keypoints from a file or folder. Among several, `clip_name` says which."""
     clips = open_clips(path, find_format(path, format_name))
     if not clips:
         raise UserError(f"{path} has nobody in it. Check that the tool found a person.")
-    wanted = clip_name or ""
-    names = [wanted] if wanted in clips else [name for name in clips if wanted.lower() in name.lower()]
+    names = called(clip_name, clips) if clip_name else list(clips)
     if len(names) != 1:
-        raise UserError(f"{path} holds {len(clips)} videos. Choose one with --clip: {listing(names or clips)}.")
+        cause = f"holds {len(names)} videos" if names else f"holds no video called {clip_name}"
+        raise UserError(f"{path} {cause}. Choose one with --clip: {listing(names or clips)}.")
     clip = clips[names[0]]()
     skeleton = choose_skeleton(path, [clip], skeleton_name)
     check_pixels(clip, clip.size)
     first = next(each for each in (first_frame, clip.first, int(clip.span.start == 1)) if each is not None)
     check_first_frame(clip, first)
     return People(_by_frame(clip, first), skeleton, clip.size)
+
+
+def clip_chooser(path: Path | None, format_name: str | None, is_only_video: bool) -> Callable[[Path], str | None]:
+    """Return a function that gives a video's `clip_name` in `path`. A file that is given for one video is for it."""
+    if path is None or (is_only_video and path.is_file()):
+        return lambda video: None
+    names = list(open_clips(path, find_format(path, format_name)))
+    return lambda video: clip_of_video(path, names, video, is_only_video)
 
 
 def public_name(path: Path) -> str:
@@ -87,7 +98,8 @@ def _some_files(folder: Path) -> list[Path]:
 def open_clips(path: Path, file_format: KeypointFormat) -> Clips:
     if file_format.clips is None:
         raise UserError(f"The format {file_format.name} has no `clips` to read {path} with. Update its package.")
-    return resolve_name(file_format.clips)(path)
+    quietly = np.errstate(over="ignore", invalid="ignore")  # What float32 cannot hold ends as a gap.
+    return {name: quietly(read) for name, read in quietly(resolve_name(file_format.clips))(path).items()}
 
 
 def choose_skeleton(path: Path, clips: Iterable[Clip], name: str | None) -> Skeleton:
@@ -129,23 +141,34 @@ def _limb_places(skeleton: Skeleton, declared: Skeleton) -> list[tuple[str, str]
 
 
 def marked_missing(points: np.ndarray) -> np.ndarray:
-    """A copy of (..., channels) with NaN for what tools write where they found no point, and 0 for an unknown score."""
+    """A copy of (..., channels) with NaN where a tool found no point or an absurd one, and 0 for an unknown score."""
     copy = np.array(points, np.float32, order="F")
     x, y, scores = copy[..., 0], copy[..., 1], copy[..., 2:]
-    scores[~np.isfinite(scores)] = 0
-    missing = ~(np.isfinite(x) & np.isfinite(y)) | ((x == y) & ((x == 0) | (x == -1)))
+    scores[np.isnan(scores)] = 0
+    missing = np.isnan(x) | np.isnan(y) | ((x == y) & ((x == 0) | (x == -1))) | _is_absurd(copy)
     if missing.any():
         np.copyto(copy, np.nan, where=missing[..., None])
     return copy
+
+
+def _is_absurd(points: np.ndarray) -> np.ndarray:
+    is_far = (np.abs(points[..., 0]) > _FARTHEST_PIXEL) | (np.abs(points[..., 1]) > _FARTHEST_PIXEL)
+    return is_far | (np.abs(points[..., 2:]) > _HIGHEST_SCORE).any(axis=-1)
 
 
 def check_pixels(clip: Clip, size: tuple[int, int] | None) -> None:
     """Refuse coordinates that cannot be pixels of a picture of `size`."""
     if not len(clip.points):
         return
-    points = marked_missing(clip.points[:: max(1, len(clip.points) // 50), :, :2]).reshape(-1, 2)
+    points = marked_missing(clip.points[:: max(1, len(clip.points) // 50)])[..., :2].reshape(-1, 2)
     points = points[~np.isnan(points[:, 0])].astype(np.float64)
     if not len(points):
+        if (absurd := np.argwhere(_is_absurd(clip.points))).size and np.isnan(marked_missing(clip.points)).all():
+            row, joint = absurd[0]
+            raise UserError(
+                f"{clip.source} has no usable point: in frame {clip.numbers[row]}, point {joint + 1} is "
+                f"{clip.points[row, joint]}. Give pixels up to {_FARTHEST_PIXEL:,} and scores up to {_HIGHEST_SCORE:,}."
+            )
         return
     if (np.abs(points) < 4).mean() > 0.95:
         cause = "are all near 0, so they are normalised or in metres. Multiply them back to pixels"

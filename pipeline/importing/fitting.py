@@ -72,19 +72,21 @@ def _follow(
     limbs = points[:, skeleton.indices(LIMB_JOINTS), :2][rivals]
     frames, size = frames[rivals], boxes.sizes(wanted[rivals]).max(axis=1)[:, None]
     closeness = np.exp(-_distances(limbs, truth[:, _LIMBS][frames]) / (0.1 * size))
-    best = _best_in_each(frames, overlaps[rivals] + 2 * np.nan_to_num(closeness).mean(axis=1))
-    if ranks is not None:
-        # The ground truth says who the subject is. Which of several detections of them is best is for the tool to say.
-        apart = _distances(limbs, limbs[best][np.searchsorted(frames[best], frames)]) / size
-        is_subject = np.nan_to_num(apart, nan=1).mean(axis=1) < _SAME_POSE
-        is_subject[best] = True
-        best = _best_in_each(frames, np.where(is_subject, np.nan_to_num(ranks[rivals]), -np.inf))
+    fit = overlaps[rivals] + 2 * np.nan_to_num(closeness).mean(axis=1)
+    best = _best_in_each(frames, fit)
+    # The ground truth says who the subject is. Which of several detections of them is best is for the tool to say.
+    apart = _distances(limbs, limbs[best][np.searchsorted(frames[best], frames)]) / size
+    is_subject = np.nan_to_num(apart, nan=1).mean(axis=1) < _SAME_POSE
+    is_subject[best] = True
+    if is_subject.sum() > len(best):
+        rank = np.zeros(len(rivals)) if ranks is None else np.nan_to_num(ranks[rivals])
+        best = _best_in_each(frames, is_subject, rank, np.nansum(points[rivals, :, 2:], axis=(1, 2)), fit)
     return np.append(alone, rivals[best])
 
 
-def _best_in_each(frames: np.ndarray, merit: np.ndarray) -> np.ndarray:
-    """The index of each frame's highest merit, the later one on a tie, in the order of the frames."""
-    order = np.lexsort((merit, frames))
+def _best_in_each(frames: np.ndarray, *merits: np.ndarray) -> np.ndarray:
+    """The index of each frame's highest merit, in the order of the frames. Later merits decide ties."""
+    order = np.lexsort((*reversed(merits), frames))
     return order[np.append(np.diff(frames[order]) > 0, True)]
 
 

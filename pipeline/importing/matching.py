@@ -8,39 +8,30 @@ from pathlib import Path
 
 import numpy as np
 
+from pipeline.formats.names import is_anothers, same_spelling, videos_in, words
 from pipeline.workspace.dataset import Sequence
 from posecore.errors import UserError, listing
-
-
-def _same_spelling(name: str) -> str:
-    """In lower case, and with the usual names of the two actions that Human3.6M spells otherwise for S1."""
-    return name.lower().replace("takingphoto", "photo").replace("walkingdog", "walkdog")
-
-
-def _words(text: str) -> str:
-    """Words and numbers between spaces, so that `Cam_01` and `cam1` are alike, and `cam1` is no part of `cam10`."""
-    words = re.findall(r"\d+|[^\W\d_]+", _same_spelling(text))
-    return " " + " ".join(word.lstrip("0") or "0" for word in words) + " "
-
-
-def _tidied(name: str) -> str:
-    """Without what tools add to a video's name, in which numbers could pass for a take's or a camera's."""
-    return re.sub(r"(DLC_|DeepCut_)[^/]*$|\.mp4\b", " ", name)
 
 
 def _labels(sequence: Sequence) -> tuple[set[str], set[str]]:
     """The names that tell the view, and those that tell the performance."""
     video = sequence.video.path if sequence.video else None
     view = {sequence.camera.name, *([video.stem] if video else [])}
-    performance = {sequence.subject, sequence.take, *([video.parent.name] if video else [])}
-    return set(map(_words, view)), set(map(_words, performance))
+    return view, {sequence.subject, sequence.take, *([video.parent.name] if video else [])}
+
+
+def _may_be_of(name: str, sequence: Sequence, videos: Callable[[Path], list[str]]) -> bool:
+    """A take that is not in the data set, too, must not stand in for one whose file is missing."""
+    video = sequence.video.path if sequence.video else None
+    own = {sequence.take, *([video.stem] if video else [])}
+    return not is_anothers(name, own, set.union(*_labels(sequence)), videos(video.parent) if video else ())
 
 
 def _finder(names: list[str]) -> Callable[[str], np.ndarray]:
     """Return a function that tells which of the names hold a label."""
-    worded, by_word = [_words(_tidied(name)) for name in names], defaultdict(list)
-    for index, words in enumerate(worded):
-        for word in set(words.split()):
+    worded, by_word = [words(name) for name in names], defaultdict(list)
+    for index, name in enumerate(worded):
+        for word in set(name.split()):
             by_word[word].append(index)
 
     @cache
@@ -53,20 +44,20 @@ def _finder(names: list[str]) -> Callable[[str], np.ndarray]:
 
 def _fitting(sequence: Sequence, holding: Callable[[str], np.ndarray], names: int, only_view: bool) -> np.ndarray:
     """For each name, the number of words that it has of the sequence's labels; 0 if it is for another."""
-    view, performance = _labels(sequence)
+    view, performance = (set(map(words, each)) for each in _labels(sequence))
     fit, shows_view, shows_subject = np.zeros(names, int), np.full(names, only_view), np.zeros(names, bool)
     for label in view | performance:
         fit[holding(label)] += len(label.split())
         shows_view[holding(label)] |= label in view
     # Where files are named by subject, another subject's file must not stand in for a missing one.
-    shows_subject[holding(_words(sequence.subject))] = True
+    shows_subject[holding(words(sequence.subject))] = True
     return fit * shows_view * (shows_subject if shows_subject.any() and not sequence.subject.isdecimal() else 1)
 
 
 def match_sequences(source: Path, names: Collection[str], sequences: list[Sequence]) -> list[str]:
     """Return the name that belongs to each sequence: the one that fits it best, and fits no other as well."""
-    candidates = list(names)
-    if len(candidates) == len(sequences) == 1:
+    candidates, videos = list(names), cache(videos_in)
+    if len(candidates) == len(sequences) == 1 and (source.is_file() or _may_be_of(candidates[0], sequences[0], videos)):
         return candidates
     if set(candidates).issuperset(own := [sequence.name for sequence in sequences]):
         return own
@@ -77,8 +68,9 @@ def match_sequences(source: Path, names: Collection[str], sequences: list[Sequen
         owners[fit == best], owners[fit > best] = -1, index
         best = np.maximum(best, fit)
     chosen = []
-    for index in range(len(sequences)):
+    for index, sequence in enumerate(sequences):
         owned = np.flatnonzero(owners == index)
+        owned = owned[[_may_be_of(candidates[each], sequence, videos) for each in owned]]
         chosen.append([candidates[each] for each in owned[best[owned] == best[owned].max(initial=0)]])
     if unclear := [name for name, found in zip(own, chosen, strict=True) if not found]:
         raise UserError(
@@ -101,15 +93,15 @@ def match_camera_order(source: Path, names: Collection[str], sequences: list[Seq
         return None
     for sequence in sequences:
         takes[f"{sequence.subject}/{sequence.take}"].append(sequence.name)
-    alike = {_same_spelling(take): views for take, views in stored.items()}
-    if missing := [take for take in takes if _same_spelling(take) not in alike]:
+    alike = {same_spelling(take): views for take, views in stored.items()}
+    if missing := [take for take in takes if same_spelling(take) not in alike]:
         raise UserError(
             f"{source} lacks {listing(missing)}; it has {listing(stored)}. An input needs every take: "
             "give the file for this data set, or prepare only the subjects and actions that it has."
         )
     chosen: dict[str, str] = {}
     for take, views in takes.items():
-        if len(found := stored.get(take) or alike[_same_spelling(take)]) != len(views):
+        if len(found := stored.get(take) or alike[same_spelling(take)]) != len(views):
             raise UserError(f"{source}: {take} needs an array for each of its {len(views)} cameras, not {len(found)}.")
         chosen.update(zip(views, found, strict=True))
     return [chosen[sequence.name] for sequence in sequences]

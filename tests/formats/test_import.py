@@ -140,6 +140,12 @@ def test_names_are_matched_whole_or_not_at_all(h36m, tmp_path):
         match_sequences(tmp_path, [each.camera.name for each in sequences[:4]], sequences)
 
 
+def test_a_numbered_take_is_not_the_plain_one(h36m, tmp_path):
+    sequences = [each for each in Workspace(h36m.workspace).dataset.sequences if each.name.startswith("S9/Walking/")]
+    with pytest.raises(UserError, match="clearly named after S9/Walking/54138969"):
+        match_sequences(tmp_path, [f"S9/Walking 1.{each.camera.name}" for each in sequences], sequences)
+
+
 def test_another_subjects_file_never_stands_in_and_two_that_fit_are_named(h36m, tmp_path):
     sequences = [each for each in Workspace(h36m.workspace).dataset.sequences if each.name.startswith("S9/Walking/")]
     names = [f"{subject}/Walking_{each.camera.name}" for subject in ("S9", "S1") for each in sequences]
@@ -224,6 +230,30 @@ def test_of_two_people_in_one_box_the_limbs_decide_and_of_two_detections_the_sco
     lab("import", write_files(lab, tools.Tool(tools.pose_sequence, ""), people), "--name", "a")
     keypoints, truth = read_input(lab, "a")
     np.testing.assert_allclose(keypoints[:, LIMBS, :2], truth[:, LIMBS] + [2, 0], atol=1e-3)
+
+
+@pytest.mark.parametrize("tool", [each for each in TOOLS if each.several_people], ids=lambda tool: tool.name)
+def test_a_weak_duplicate_a_stray_and_an_absurd_point_cost_the_subject_no_frame(lab, tool):
+    def people(truth):
+        duplicate, stray = truth + np.array([1, 0, -0.3]), truth + np.array([-30, 20, 0.4])
+        duplicate[:, 0, 2] = 0.5  # As in MMPose's demos, the box's score does not tell them apart.
+        truth[3, 3, 0] = 3e38
+        return np.stack([truth, duplicate, stray], axis=1)
+
+    lab("import", write_files(lab, tool, people), "--name", "a", "--skeleton", "coco")
+    assert_is_the_truth(lab)
+
+
+@pytest.mark.parametrize("other", ["take10", "take1_2", "take1b", "take1_b"])
+@pytest.mark.parametrize("subjects", ["P0,P1", "P1"])
+def test_the_file_of_a_video_outside_the_data_set_never_stands_in(cli, tmp_path, subjects, other):
+    cli("prepare", "lab", write_lab(tmp_path / "lab", frames=3), "--subjects", subjects)
+    (tmp_path / "lab/take1_b.mp4").touch()
+    folder = write_files(cli, tools.Tool(tools.table, ""), lambda truth: truth)
+    file = (folder / "take1.csv").rename(folder / "take1_vitpose.csv")
+    cli("import", folder, "--name", "a")
+    file.rename(folder / f"{other}.csv")
+    assert "clearly named after P1/walk/cam_1" in cli.refuses("import", folder, "--name", "b")
 
 
 def test_a_smaller_copy_of_the_video_is_scaled_and_a_turned_one_refused(lab):

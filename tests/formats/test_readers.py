@@ -167,6 +167,46 @@ def test_the_marks_that_tools_leave_for_a_missing_point(tmp_path):
     assert keypoints[4].tolist() == [20, 30, 0]
 
 
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize(("channel", "value"), [(0, 3e38), (1, -1e9), (0, 99999), (2, 1e9), (2, -3e38), (2, np.inf)])
+@every_tool
+def test_an_absurd_number_is_a_gap(tmp_path, tool, channel, value):
+    spoilt, expected = ([each.copy() for each in FRAMES] for _ in range(2))
+    spoilt[1][0, 9, channel], expected[1][0, 9] = value, np.nan
+    assert_holds(read_clip(tool(tmp_path / "clip", spoilt), None, "coco"), expected)
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize("write", [tools.table, tools.alphapose, tools.mmpose_demo])
+def test_numbers_past_float32_are_gaps_and_a_file_of_them_is_refused_with_the_place(tmp_path, write):
+    frames = [each.astype(float) for each in FRAMES]
+    frames[0][0, 9, 0] = 1e300
+    with np.errstate(over="ignore"):
+        path = write(tmp_path / "a", frames, COCO.joints)
+    assert np.isnan(read_clip(path, None, "coco").keypoints[0, 0, :, 0]).nonzero()[0].tolist() == [9]
+    with pytest.raises(UserError, match=r"no usable point: in frame [01], point 1 is"):
+        read_clip(write(tmp_path / "b", [each * (1e9, 1, 1) for each in FRAMES], COCO.joints), None, "coco")
+
+
+@pytest.mark.parametrize("scale", [1, 8])
+@pytest.mark.parametrize("tool", TOOLS[1:4], ids=lambda tool: tool.name)
+def test_mmposes_whole_picture_is_nobody_unless_it_is_a_close_up(tmp_path, monkeypatch, tool, scale):
+    frames, instances = random_frames([1] * 5), tools._instances
+    close_up = [0.9] * 5 + [0.05] * 12
+    for people, scores in zip(frames, (0.9, 0.2, close_up, 0.9, 0.1), strict=True):
+        people[..., 2] = np.multiply(scores, scale)
+
+    def write(name, whole):
+        boxes = iter({"bbox": [[0.0, 0.0, 160.0, 240.0]], "bbox_score": 1.0} if at in whole else {} for at in range(5))
+        monkeypatch.setattr(tools, "_instances", lambda people: [instances(people)[0] | next(boxes)])
+        return read_clip(tool(tmp_path / name, frames), None, "coco")
+
+    nobody = frames[0][:0]
+    assert_holds(write("detected", (1, 2)), [frames[0], nobody, *frames[2:]])
+    if scale == 1:
+        assert_holds(write("no detector", range(5)), [frames[0], nobody, *frames[2:4], nobody])
+
+
 def test_detectrons_soft_argmax_is_preferred(tmp_path):
     entries = dict(np.load(path := tools.detectron(tmp_path / "clip", FRAMES[:1], None), allow_pickle=True))
     coarse = entries["keypoints"][0, 1]

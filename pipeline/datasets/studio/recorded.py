@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pipeline.formats.containers import read_npz
-from pipeline.formats.markers import METRES_PER_UNIT, is_human_thigh, thigh_length
+from pipeline.formats.markers import FARTHEST_MARKER, METRES_PER_UNIT, is_human_thigh, thigh_length
 from pipeline.workspace.dataset import has_ground_truth
 from posecore.errors import UserError, reading
 from posecore.skeletons import H36M, H36M_PARENTS
@@ -52,6 +52,10 @@ def _clips(file: Path) -> Clips:
                 f"{file}: a thigh in '{name}' is {length:.3g} long, which is human in none of m, cm and mm."
             )
         joints *= unit
+        for frame, joint, _ in np.argwhere(np.abs(joints) > FARTHEST_MARKER)[:1]:
+            raise UserError(
+                f"{file}: in '{name}', frame {frame}, {H36M.joints[joint]} is absurdly far away. Make it NaN."
+            )
     trunk = np.nanmean(
         np.concatenate([clip[:, H36M.joints.index("thorax")] - clip[:, 0] for clip in clips.values()]), 0
     )
