@@ -15,7 +15,7 @@ from estimators.subject import head_count
 from estimators.tracking import follow_subject
 from pipeline.console import progress_bar
 from pipeline.extraction import Batch, batches_of
-from pipeline.formats.sources import read_clip
+from pipeline.formats.sources import public_name, read_clip
 from pipeline.media.prefetch import map_ahead
 from pipeline.media.video import Playback, probe
 from pipeline.prediction.choice import Choice
@@ -145,7 +145,7 @@ def read_track(choice: Choice, options: PredictOptions, video: Path | None, clip
     keypoints = to_h36m(
         np.pad(followed, ((0, len(times) - frames), (0, 0), (0, 0)), constant_values=np.nan), people.skeleton
     )
-    boxes, origin = np.full((len(times), 4), np.nan), f"{path.name} ({people.skeleton.name})"
+    boxes, origin = np.full((len(times), 4), np.nan), f"{public_name(path)} ({people.skeleton.name})"
     return Track(keypoints, boxes, times, frame_rate, count, origin, choice.lifter(people.skeleton))
 
 

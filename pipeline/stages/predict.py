@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Unpack
 import numpy as np
 
 from pipeline.console import complain, count, say
+from pipeline.formats.sources import clip_chooser
 from pipeline.media.video import SUFFIXES, Playback
 from pipeline.prediction.options import PredictOptions, as_path, check_options
 from pipeline.prediction.poses import Poses, check_output
@@ -30,7 +31,10 @@ def predict(video: Path | str | None = None, out: Outputs = (), **options: Unpac
         files = [file / f"{named.stem}{_DEFAULT_SUFFIX}" if file.is_dir() else file for file in files]
     if path:
         Playback(path)  # A file that is no video is refused before the wait for the models.
-    result = _predictor({path: files}, options)(path)
+    predictor, clip = _predictor({path: files}, options), options.get("clip")
+    if path and not clip:
+        clip = clip_chooser(as_path(options.get("keypoints")), options.get("format"), is_only_video=True)(path)
+    result = predictor(path, clip)
     say(result.method)
     _deliver(result, files)
     return result
@@ -46,9 +50,10 @@ def predict_folder(folder: Path | str, out: Outputs, **options: Unpack[PredictOp
     if options.get("clip"):
         raise UserError("In a folder, each video's name chooses its keypoints. Drop --clip.")
     predictor = _predictor(dict(planned.items()), options)
+    clip_of = clip_chooser(as_path(options.get("keypoints")), options.get("format"), is_only_video=False)
     for video, files in planned.items():
         try:
-            result = predictor(video, clip=video.stem)
+            result = predictor(video, clip=clip_of(video))
             if result.method != method:
                 say(method := result.method)
             _deliver(result, files)
