@@ -17,6 +17,7 @@ from unittest import mock
 import cv2
 import numpy as np
 import torch
+from pipeline.subject_boxes import SubjectBoxes
 
 import lifters
 from benchmarks import authors
@@ -27,7 +28,6 @@ from estimators.detectors import find_detector
 from pipeline.datasets import Draft
 from pipeline.extraction import Extraction, extract_sequence
 from pipeline.media.video import video_writer
-from pipeline.subject_boxes import SubjectBoxes
 from pipeline.workspace import Workspace
 from pipeline.workspace.dataset import DatasetRecord
 from pipeline.workspace.inputs import InputRecord

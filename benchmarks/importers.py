@@ -18,11 +18,11 @@ import h5py
 import numpy as np
 import orjson
 import pandas as pd
+from pipeline.commands.exporting import export
 
+from pipeline.commands.importing import import_keypoints
 from pipeline.formats import isolation
 from pipeline.formats.sources import find_format, open_clips
-from pipeline.commands.exporting import export
-from pipeline.commands.importing import import_keypoints
 from pipeline.workspace import Workspace
 from pipeline.workspace.dataset import DatasetRecord, Sequence
 from posecore.skeletons import COCO

@@ -11,15 +11,15 @@ import statistics
 import tempfile
 from collections import defaultdict
 
-from pipeline.workspace.inputs import errors_2d
-from pipeline.datasets import Request
-from pipeline.lifting.plan import LiftOptions
 from pipeline.commands.demo import ESTIMATORS
 from pipeline.commands.extract import ExtractOptions, extract
 from pipeline.commands.lift import lift
 from pipeline.commands.merging import merge
 from pipeline.commands.prepare import prepare
+from pipeline.datasets import Request
+from pipeline.lifting.plan import LiftOptions
 from pipeline.workspace import Workspace
+from pipeline.workspace.inputs import errors_2d
 
 PAPERS_MERGES = ["wta", "average", "weighted", "concatenate"]
 

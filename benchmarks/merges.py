@@ -18,9 +18,8 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.timing import seconds
-from pipeline.workspace.inputs import errors_2d
 from pipeline.workspace import Workspace
-from pipeline.workspace.inputs import InputRecord
+from pipeline.workspace.inputs import InputRecord, errors_2d
 from pipeline.workspace.provenance import Provenance
 from posecore.skeletons import COCO, H36M
 from tests.synthetic import write_h36m

@@ -19,10 +19,10 @@ import torch
 
 import lifters
 from benchmarks.quick import mpjpe
-from pipeline.lifting.data import training_set
-from pipeline.lifting.scoring import score
 from pipeline.commands.demo import ESTIMATORS
 from pipeline.commands.extract import ExtractOptions, extract
+from pipeline.lifting.data import training_set
+from pipeline.lifting.scoring import score
 from pipeline.workspace import Workspace
 from posecore.acceleration import PRECISION_VARIABLE
 from posecore.training import train

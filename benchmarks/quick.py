@@ -20,19 +20,19 @@ import torch
 
 import lifters
 from benchmarks.timing import seconds
-from tests.pipeline.made_runs import errors_of
-from pipeline.lifting.data import training_set
-from pipeline.lifting.plan import LiftOptions
-from pipeline.lifting.scoring import score as measure
 from pipeline.commands.importing import import_keypoints
 from pipeline.commands.lift import lift
 from pipeline.commands.merging import merge
+from pipeline.lifting.data import training_set
+from pipeline.lifting.plan import LiftOptions
+from pipeline.lifting.scoring import score as measure
 from pipeline.workspace import Workspace
 from posecore import acceleration
 from posecore.devices import choose_device
 from posecore.skeletons import H36M
 from posecore.training import Trainer
 from results.scores import score
+from tests.pipeline.made_runs import errors_of
 
 LIFTER = "poseformerv2-mini"
 KINDS, MERGES = ("offset", "jitter", "swaps"), ("average", "concatenate")

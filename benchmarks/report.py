@@ -14,13 +14,11 @@ import numpy as np
 
 from benchmarks.merges import command, report
 from benchmarks.timing import seconds
-from tests.pipeline.made_runs import errors_of
-from pipeline.workspace.inputs import errors_2d
 from pipeline.workspace import Workspace
-from pipeline.workspace.inputs import InputRecord
+from pipeline.workspace.inputs import InputRecord, errors_2d
 from pipeline.workspace.provenance import Provenance
 from posecore.skeletons import H36M
-from tests.pipeline.made_runs import add_run
+from tests.pipeline.made_runs import add_run, errors_of
 from tests.synthetic import write_h36m
 
 COMMANDS = {

@@ -46,6 +46,7 @@ class Predict(Command, PredictOptions, _Files):
         return self.carry_out(workspace.folder)
 
     def one(self, study: Path | None) -> Poses:
+        from pipeline.formats.sources import clip_chooser
         from pipeline.media.video import Playback
 
         files = self.out
@@ -53,7 +54,10 @@ class Predict(Command, PredictOptions, _Files):
             files = [file / f"{named.stem}{_DEFAULT_SUFFIX}" if file.is_dir() else file for file in files]
         if self.video:
             Playback(self.video)  # A file that is no video is refused before the wait for the models.
-        result = self._predictor(study, files, [self.video])(self.video)
+        predictor, clip = self._predictor(study, files, [self.video]), self.clip
+        if self.video and not clip:
+            clip = clip_chooser(self.keypoints, self.format, is_only_video=True)(self.video)
+        result = predictor(self.video, clip)
         say(result.method)
         self._deliver(result, files)
         return result
@@ -64,14 +68,17 @@ class Predict(Command, PredictOptions, _Files):
         An `out` of `poses.trc` writes `poses/NAME.trc`; one without an extension is a folder, and gets `NAME.npz`.
         A bad video is reported and the others go on; a `UserError` then follows at the end.
         """
+        from pipeline.formats.sources import clip_chooser
+
         assert self.video is not None
         planned, failed, method = _planned(self.video, self.out), [], None
         if self.clip:
             raise UserError("In a folder, each video's name chooses its keypoints. Drop --clip.")
         predictor = self._predictor(study, [file for files in planned.values() for file in files], list(planned))
+        clip_of = clip_chooser(self.keypoints, self.format, is_only_video=False)
         for video, files in planned.items():
             try:
-                result = predictor(video, clip=video.stem)
+                result = predictor(video, clip_of(video))
                 if result.method != method:
                     say(method := result.method)
                 self._deliver(result, files)

@@ -13,8 +13,9 @@ from pipeline.datasets import Draft, Request
 from pipeline.datasets.projection import axes_matrix, check_projection
 from pipeline.datasets.videos import shown_camera
 from pipeline.formats.c3d import read_c3d
-from pipeline.formats.calibration import TOML_LIMIT, read_calibration, read_toml
+from pipeline.formats.calibration import read_calibration
 from pipeline.formats.markers import JOINT_NAMES, METRES_PER_UNIT, Markers, h36m_joints, is_human_thigh, thigh_length
+from pipeline.formats.toml import TOML_LIMIT, read_toml
 from pipeline.formats.trc import read_trc
 from pipeline.media import video
 from pipeline.workspace.dataset import Role, has_ground_truth

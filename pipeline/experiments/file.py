@@ -16,7 +16,7 @@ from pipeline.commands.importing import Import
 from pipeline.commands.lift import Lift
 from pipeline.commands.merging import MergeInputs
 from pipeline.commands.prepare import Prepare
-from pipeline.formats.calibration import TOML_LIMIT, read_toml
+from pipeline.formats.toml import TOML_LIMIT, read_toml
 from pipeline.options import Options, Writing
 from pipeline.workspace import Workspace
 from pipeline.workspace.dataset import Dataset

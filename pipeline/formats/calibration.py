@@ -1,20 +1,13 @@
 """Camera calibration as Anipose and Pose2Sim write it."""
 
-import tomllib
 from pathlib import Path
-from typing import Any
 
 from pydantic import BaseModel, Field, FiniteFloat, TypeAdapter
 from scipy.spatial.transform import Rotation
 
+from pipeline.formats.toml import TOML_LIMIT, read_toml
 from posecore.cameras import Camera, Triple
 from posecore.errors import UserError, reading
-
-TOML_LIMIT = 10_000_000
-
-
-def read_toml(path: Path) -> dict[str, Any]:
-    return tomllib.loads(path.read_text(encoding="utf-8-sig"))
 
 
 class _CameraTable(BaseModel):
