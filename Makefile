@@ -23,13 +23,13 @@ miniatures: install
 		--workspace .cache/miniatures
 	for each in $(MINIATURES); do \
 		$(BIN)/python -m pipeline finetune --model $${each%:*}-mini --from-scratch --steps $${each#*:} \
-			--out estimators/miniatures/$${each%:*}-mini.safetensors --workspace .cache/miniatures || exit; \
+			--out estimators/miniatures/$${each%:*}-mini.safetensors --overwrite --workspace .cache/miniatures || exit; \
 	done
 
 # Rebuilds the shipped lifter: four minutes on an H100. MOTION holds an .npz for each CMU performer (docs/predict.md).
 MOTION ?= ../shared/data/cmu
 shipped-lifter: install
-	LIFTBENCH_PRECISION=float16 $(BIN)/python -m pipeline.prediction.rebuild $(MOTION)
+	LIFTBENCH_PRECISION=float16 $(BIN)/python -m pipeline.prediction.rebuild $(MOTION) --overwrite
 
 # pip cannot resolve these as ordinary dependencies. Several ask for opencv-python, which would overwrite the headless
 # build; mmpose asks for chumpy, which no longer installs; and xtcocotools' wheel fails under NumPy 2.

@@ -20,9 +20,9 @@ print(results.table.to_string(index=False))
 print(results.comparisons[["input", "baseline", "difference", "low", "high"]].round(1).to_string(index=False))
 print(*results.verdict.values(), sep="\n")
 
-study.export("robust", folder / "robust.csv")
+study.export("robust", folder / "robust.csv", overwrite=True)
 
 # The recommended input and lifter, on one video.
 video = min((folder / "videos").glob("*.mp4"))
-poses = study.predict(video, out=folder / "poses.trc")
+poses = study.predict(video, out=folder / "poses.trc", overwrite=True)
 print(f"{len(poses.times)} frames of {poses.poses.shape[1]} joints")

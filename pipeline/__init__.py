@@ -1,1 +1,1 @@
-"""The command line, the workspace, the stages, and the files that they read and write."""
+"""The command line, the workspace, the commands, and the files that they read and write."""

@@ -19,6 +19,8 @@ from pydantic.fields import FieldInfo
 
 from posecore.errors import UserError, unknown_name
 
+_BOUNDS = {"gt": "above", "ge": "at least", "le": "at most"}
+
 
 def option(default: Any, meaning: str, typed: Literal["bare", "repeated"] | None = None, **limits: Any) -> Any:
     """`typed` says how the command line takes it, where that is not as `--name VALUE`. A default of ... is none."""
@@ -110,7 +112,13 @@ class Options(BaseModel):
             return str(error["ctx"]["error"])
         if error["type"] == "extra_forbidden":
             return str(unknown_name("option", name, cls.fields()))
-        if (message := error["msg"]).startswith("Input should"):
+        message = error["msg"]
+        if error["type"] in ("greater_than", "greater_than_equal", "less_than_equal") and name in cls.fields():
+            limits = {
+                key: getattr(each, key) for each in cls.fields()[name].metadata for key in _BOUNDS if hasattr(each, key)
+            }
+            message = f"Input should be {_range(limits | error['ctx'])}"
+        if message.startswith("Input should"):
             return f"{flag(name)} must{message.removeprefix('Input should')}, not {error['input']!r}."
         return f"{flag(name)}: {message}."
 
@@ -124,6 +132,12 @@ class Options(BaseModel):
         return [value for value in values if isinstance(value, Path)] + nested
 
 
+def _range(limits: Mapping[str, float]) -> str:
+    if limits.keys() == {"ge", "le"}:
+        return f"from {limits['ge']:,.9g} to {limits['le']:,.9g}"
+    return " and ".join(f"{_BOUNDS[key]} {limit:,g}" for key, limit in limits.items())
+
+
 def flag(name: str) -> str:
     return f"--{name.replace('_', '-')}"
 
@@ -132,8 +146,8 @@ class Trains(Options):
     """What replaces a recipe's or a default schedule's own."""
 
     epochs: Positive | None = option(None, "The length of each training.")
-    steps: int | None = option(None, "The same in steps.", ge=1)
-    batch_size: int | None = option(None, "In place of the usual one.", ge=1)
+    steps: int | None = option(None, "The same in steps.", gt=0)
+    batch_size: int | None = option(None, "In place of the usual one.", gt=0)
     learning_rate: Positive | None = option(None, "In place of the usual one.")
 
     @model_validator(mode="after")

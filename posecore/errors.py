@@ -29,11 +29,6 @@ def listing(items: Iterable[str], most: int = 5, separator: str = ", ") -> str:
     return separator.join(names[:most]) + rest
 
 
-def check_range(option: str, value: float | None, lowest: float, highest: float) -> None:
-    if value is not None and not lowest <= value <= highest:
-        raise UserError(f"{option} must be from {lowest:,} to {highest:,}, not {value}.")
-
-
 def check_file(path: Path, kind: str, limit: int | None = None) -> None:
     """Refuse a path that is not a file with something in it, or that holds more than `limit` bytes."""
     if not path.is_file():

@@ -9,8 +9,7 @@ import numpy as np
 
 from pipeline.commands import Command
 from pipeline.console import say
-from pipeline.formats.exports import POSE_UNITS, ExportedSequence
-from pipeline.formats.exports import Export as Exported
+from pipeline.formats.exports import POSE_UNITS, Exported, ExportedSequence
 from pipeline.formats.keypoints import FORMATS, KeypointFormat
 from pipeline.options import Location, Writes, known, option
 from pipeline.reporting.findings import column_titles

@@ -81,13 +81,10 @@ class Import(Command):
                 raise UserError(f"The name '{self.name}' is in use. Choose another --name, or give --replace.")
             imported.record = record if self.replace else record.marked_like(earlier.record)
             if is_same and shared == contents.keys():
-                imported.record = imported.record.changed(contents=earlier.record.contents)
-                imported.folder = earlier.folder
-        if (
-            not (missing := {each.name for each in imported.missing()})
-            and earlier
-            and earlier.folder == imported.folder
-        ):
+                imported.folder, kept = earlier.folder, earlier.record.marked_like(record)
+                imported.record = record.changed(contents=kept.contents) if self.replace else kept
+        missing = {each.name for each in imported.missing()}
+        if not missing and earlier and earlier.folder == imported.folder:
             say(f"'{self.name}' has these keypoints already.")
         else:
             say("\n".join([f"{self.name}: {record.origin}", *found.remarks]))

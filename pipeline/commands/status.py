@@ -33,9 +33,10 @@ class Status(Command):
             for folder in workspace.input_shelf(name).earlier:
                 size = sum(path.stat().st_size for path in folder.glob("[!.]*"))
                 say(f"Kept, and not in use: another version of '{name}', {size / 1e6:,.1f} MB in {folder}")
-        shown, fresh = set(workspace.report.written.runs), {run.fingerprint for run in runs if not run.problem}
-        state = f"done, in {workspace.report.folder}." if shown == fresh else "stale. Run `liftbench report`."
-        say(f"Report: {state if shown else 'missing.'}")
+        written = workspace.report.written
+        shown, fresh = set(written.runs), {run.fingerprint for run in runs if not run.problem}
+        state = f"done, in {workspace.report.folder}." if shown and shown == fresh else "stale. Run `liftbench report`."
+        say(f"Report: {state if written.files else 'missing.'}")
         return states
 
 

@@ -109,6 +109,7 @@ class _Extractor:
         # All that `finetune` makes is fine-tuned, but for a shipped miniature on people whom it never saw.
         is_shipped = spec.weights.bundled is not None and weights.path.samefile(spec.weights.bundled)
         is_tuned = bool(estimator.seen.subjects_of(dataset.name) if is_shipped else estimator.seen)
+        is_for_one_split = wanted.fit is not None or bool(estimator.seen.subjects_of(dataset.name))
         record = InputRecord(
             name=wanted.name,
             kind="extracted",
@@ -118,7 +119,7 @@ class _Extractor:
             provenance=provenance,
             fine_tuned=wanted.fine_tuned or is_tuned,
             seen=dataset.trained if wanted.fine_tuned and not is_tuned else estimator.seen,
-            split=None if wanted.fit is None else split.fingerprint("train"),
+            split=split.fingerprint("train") if is_for_one_split else None,
             detector=self.subject.name,
         )
         begun = workspace.version_folder(wanted.name, provenance) / RECORD_FILE

@@ -11,7 +11,7 @@ import orjson
 
 from pipeline.formats.clips import Clip, Clips, file_clips, name_and_number, stack_numbers, stack_triples
 from pipeline.formats.containers import opened_json
-from pipeline.formats.exports import POSE_UNITS, Export, ExportedSequence
+from pipeline.formats.exports import POSE_UNITS, Exported, ExportedSequence
 from posecore import boxes
 from posecore.errors import UserError
 from posecore.files import whole_file
@@ -99,7 +99,7 @@ def _skeleton(content: dict[str, Any]) -> Skeleton | None:
     return skeleton_with(names.pop()) if len(names) == 1 else None
 
 
-def write(path: Path, export: Export) -> None:
+def write(path: Path, export: Exported) -> None:
     if export.members > 1:
         raise UserError(
             f"{export.description} has {export.members} points for each joint, which COCO's JSON cannot hold. "

@@ -31,7 +31,7 @@ class ExportedSequence:
 
 
 @dataclass(frozen=True)
-class Export:
+class Exported:
     description: str
     skeleton: Skeleton
     """Of the keypoints, and of the poses if there are any."""

@@ -17,11 +17,11 @@ class KeypointFormat:
     recognises: Recogniser = lambda path: False
     """Is given the user's path and, if that is a folder, some of the files in it."""
     writer: str | None = None
-    """(path, `Export`) -> None."""
+    """(path, `Exported`) -> None."""
     clips: str | None = None
     """(path) -> `Clips`."""
     prediction_writer: str | None = None
-    """(path, `Export` with poses) -> None."""
+    """(path, `Exported` with poses) -> None."""
     endings: tuple[str, ...] = ()
     """Of the files that it writes."""
     counts_cameras: bool = False

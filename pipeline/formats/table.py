@@ -9,7 +9,7 @@ import orjson
 
 from pipeline.formats.clips import Clip, Clips, file_clips
 from pipeline.formats.containers import TEXT_LIMIT
-from pipeline.formats.exports import Export
+from pipeline.formats.exports import Exported
 from pipeline.formats.spreadsheets import SUFFIXES, Sheet
 from posecore.errors import UserError, check_decoded, listing, reading
 from posecore.files import whole_file
@@ -84,7 +84,7 @@ def _rows_by_name(cells: np.ndarray) -> dict[str, np.ndarray]:
     return {name: np.concatenate(parts) for name, parts in runs.items()}
 
 
-def write(path: Path, export: Export) -> None:
+def write(path: Path, export: Exported) -> None:
     channels = ["x", "y", "z"] if export.has_poses else ["x", "y", "score"][: export.channels]
     if export.members > 1:
         channels = [f"{axis}{member + 1}" for member in range(export.members) for axis in "xy"]

@@ -9,7 +9,7 @@ import numpy as np
 
 from pipeline.formats.clips import Clip, Clips, file_clips
 from pipeline.formats.containers import read_npz
-from pipeline.formats.exports import POSE_UNITS, Export
+from pipeline.formats.exports import POSE_UNITS, Exported
 from posecore.errors import UserError, listing, reading
 from posecore.files import whole_file
 from posecore.joint_names import skeleton_with
@@ -65,7 +65,7 @@ def _skeleton(metadata: dict[str, Any]) -> Skeleton | None:
     return next(iter(named or [each for each in SKELETONS if sides == [sorted(each.left), sorted(each.right)]]), None)
 
 
-def write(path: Path, export: Export) -> None:
+def write(path: Path, export: Exported) -> None:
     positions: dict[str, dict[str, list[np.ndarray]]] = defaultdict(dict)
     skeleton, seen = export.skeleton, []
     for sequence in export.sequences:

@@ -12,6 +12,7 @@ from lifters.simulation.views import RandomViews
 from lifters.weights import load_lifter, new_lifter, save_lifter
 from pipeline.console import progress_bar, say, show_table
 from pipeline.datasets.studio.recorded import read_folder
+from pipeline.workspace.outputs import check_outputs
 from posecore import metrics
 from posecore.devices import choose_device
 from posecore.schedule import Schedule
@@ -33,11 +34,13 @@ _CONVENTIONS = Conventions(
 def rebuild(
     motion: Annotated[Path, typer.Argument(help="An .npz for each CMU performer, at 50 Hz.")],
     out: Path = SHIPPED_WEIGHTS,
+    overwrite: bool = False,
     steps: int = 7000,
     batch_size: int = 1024,
     device: str | None = None,
 ) -> None:
     """Train on all performers but three, save in half precision, and score the saved weights on those three."""
+    check_outputs([out], overwrite)
     chosen, spec = choose_device(device), LIFTERS[SHIPPED_LIFTER]
     clips = {name: list(own.values()) for name, own in read_folder(motion).performers.items()}
     lifter = new_lifter(spec, 2, conventions=_CONVENTIONS)

@@ -120,7 +120,8 @@ class Input:
     def problem(self) -> str | None:
         """Why it cannot be used, and the fix; None if it can."""
         record = self.record
-        command = "finetune" if record.kind == "extracted" and record.split else record.provenance.stage
+        is_of_a_fold = record.kind == "extracted" and record.split and len(self.dataset.splits) > 1
+        command = "finetune" if is_of_a_fold else record.provenance.stage
         fix = f"Run `liftbench {command}{' --replace' * (command == 'import')}` for it again"
         if cause := self.staleness:
             return f"stale: {cause}. {fix}"

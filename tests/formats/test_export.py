@@ -9,7 +9,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from pipeline.formats.exports import Export, ExportedSequence
+from pipeline.formats.exports import Exported, ExportedSequence
 from pipeline.formats.keypoints import FORMATS
 from pipeline.importing import read_keypoints
 from pipeline.workspace import Workspace
@@ -67,7 +67,7 @@ def test_marks_travel_in_every_format(small, tmp_path, name, fine_tuned, seen):
         )
         for index, each in enumerate(dataset.sequences)
     ]
-    resolve_name(FORMATS[name].writer)(path, Export("a test", H36M, 2, sequences, fine_tuned))
+    resolve_name(FORMATS[name].writer)(path, Exported("a test", H36M, 2, sequences, fine_tuned))
     found = read_keypoints(path, dataset)
     assert (found.fine_tuned, found.seen) == (fine_tuned, [dataset.sequences[index] for index in seen])
     np.testing.assert_array_equal(found.keypoints[6], np.float32(sequences[6].keypoints()))

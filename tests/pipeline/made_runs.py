@@ -24,7 +24,7 @@ def add_run(workspace, input_name, seed, poses, lifter="stand-in"):
     column = ColumnRecord(lifter=lifter, recipe="quick", training="none", provenance=Provenance.of("lift"))
     run = workspace.run_of(RunRecord(column=column, input=input_name, seed=seed))
     (evaluation,) = run.evaluations
-    evaluation.store(poses.astype(np.float32), Provenance.of("evaluate"), list(METRICS))
+    evaluation.store(np.nan_to_num(poses).astype(np.float32), Provenance.of("evaluate"), list(METRICS))
     workspace.publish_run(run)
     return run
 

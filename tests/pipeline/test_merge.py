@@ -114,8 +114,8 @@ def test_learned_is_marked_and_comes_with_its_best_member_alone(h36m):
     assert "mine-single: fine alone, corrected as in mine." in text
     workspace = Workspace(h36m.workspace)
     inputs = [workspace.fresh_input(name) for name in ("mine", "mine-single", "fine")]
-    assert [workspace.is_fine_tuned(each) for each in inputs] == [True, True, False]
-    assert [stored_merge(each) and stored_merge(each).companion_of for each in inputs] == [None, "mine", None]
+    assert [each.is_fine_tuned for each in inputs] == [True, True, False]
+    assert [each.record.provenance.settings.get("companion_of") for each in inputs] == [None, "mine", None]
     merged, corrected, plain = (errors_2d([each], "test").mean() for each in inputs)
     assert merged < corrected < plain / 3
     assert "member of itself" in h36m.refuses(

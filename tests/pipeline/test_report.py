@@ -143,7 +143,7 @@ def test_a_second_report_rewrites_nothing_and_does_not_import_matplotlib(study):
 def test_frames_of_a_lab_or_a_licensed_data_set_stay_out_unless_asked_for(study, changes, shown):
     record = Workspace(study.workspace).dataset.record
     record.model_copy(update=changes).write(study.workspace / "dataset.json")
-    report(Workspace(study.workspace))
+    study("report")
     assert ("image/jpeg" in text_of(study, "report.html")) == shown
     for option in ("--frames", "--no-frames"):
         study("report", option)

@@ -18,7 +18,7 @@ def scene(times):
 def predicted(cli, *options):
     """Run `predict`, and return the arrays of its NPZ with what it printed."""
     out = cli.workspace.parent / "poses.npz"
-    text = cli("predict", *options, "--out", out)
+    text = cli("predict", *options, "--out", out, "--overwrite")
     with np.load(out) as stored:
         return dict(stored), text
 
