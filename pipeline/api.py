@@ -42,7 +42,7 @@ Names = str | Sequence[str]
 
 
 def predict(
-    video: File | None, out: File | Sequence[File] = (), *, workspace: File | None = None, **options: Any
+    video: File | None = None, out: File | Sequence[File] = (), *, workspace: File | None = None, **options: Any
 ) -> Poses:
     """Return one person's 3D poses in `video`, and write each file of `out` in the format of its extension."""
     return Predict.of({"video": video, "out": out, **options}).one(_folder(workspace))
@@ -105,7 +105,7 @@ class Study:
     def export(self, name: str, out: File, **options: Any) -> None:
         self._do(Export, name=name, out=out, **options)
 
-    def predict(self, video: File | None, out: File | Sequence[File] = (), **options: Any) -> Poses:
+    def predict(self, video: File | None = None, out: File | Sequence[File] = (), **options: Any) -> Poses:
         """`predict`, with the input and the lifter that this study recommends."""
         own: dict[str, Any] = {"workspace": self.folder, "device": self.device and self.device.split(",")[0]}
         with self._printing():

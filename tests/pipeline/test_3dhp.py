@@ -128,8 +128,10 @@ def test_a_missing_or_cut_image_shifts_nothing(cli, test_set):
     cut = test_set / "TS2/imageSequence/img_000005.jpg"
     cut.write_bytes(cut.read_bytes()[:-200])
     assert "img_000003.jpg is missing" in cli("prepare", "3dhp", test_set)
-    first, second = Workspace(cli.workspace).dataset.sequences[:2]
+    dataset = Workspace(cli.workspace).dataset
+    first, second = dataset.record.sequences[:2]
     assert first.video is None
+    assert first not in dataset.sequences
     with pytest.raises(UserError, match=r"img_000005\.jpg is cut"):
         list(sequence_frames(second))
 

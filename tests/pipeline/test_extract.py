@@ -141,8 +141,9 @@ def test_a_bad_video_is_reported_and_the_rest_go_on(cli, tmp_path, corner, decod
     assert (code, decoded) == (2, ["take0.mp4", "take2.mp4"])
     assert "take1.mp4 was cut" in text
     assert "1 of 3 videos failed, as said above: P1/" in text
-    assert "incomplete: 1 of 3" in cli.refuses("lift", "--input", "corner")
+    assert "take1.mp4 changed" in cli.refuses("lift", "--input", "corner")
     bad.write_bytes(whole)
+    assert "incomplete: 1 of 3" in cli.refuses("lift", "--input", "corner")
     cli(*corner)
     assert decoded[2:] == ["take1.mp4"]
 

@@ -15,7 +15,6 @@ import pytest
 from pipeline.datasets import archives, h36m
 from pipeline.datasets.footage import sequence_frames
 from pipeline.workspace import Workspace
-from pipeline.workspace.dataset import DatasetRecord
 from pipeline.workspace.inputs import errors_2d
 from posecore.cameras import Camera
 from tests import synthetic, trees
@@ -125,10 +124,6 @@ def test_poses_of_another_kind_or_unit_are_refused(cli, tmp_path):
     assert "must be in millimetres" in cli.refuses("prepare", "h36m", tmp_path / "h36m")
     trees.write_cdf(path, np.ones((3, 64)))
     assert "not (1, frames, 96)" in cli.refuses("prepare", "h36m", tmp_path / "h36m")
-
-
-def test_a_workspace_from_before_the_mark_is_licensed():
-    assert DatasetRecord.model_validate({"name": "", "kind": "h36m", "sources": [], "sequences": []}).licensed
 
 
 def write_tar(path, *members):

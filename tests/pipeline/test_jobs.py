@@ -32,6 +32,8 @@ TWO_GPUS = Placement([torch.device("cuda", index) for index in range(2)])
 def test_every_gpu_is_the_default(monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
+    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda index: (9, 0))
+    monkeypatch.setattr(torch.cuda, "get_arch_list", lambda: ["sm_90"])
     assert Placement.of(Hardware()) == TWO_GPUS
     assert Placement.of(Hardware(device="cpu")) == HERE
 

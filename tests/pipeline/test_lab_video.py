@@ -75,7 +75,9 @@ def test_only_a_misread_video_loses_the_key_of_earlier_releases(cli, tmp_path, m
     with_matrix(lab.parent / "take0.mp4", matrix)
     assert ("mirrored" not in cli("prepare", "lab", lab)) == kept
     each = only_sequence(cli)
-    assert (each.key == digest(each.name, each.camera.model_dump(), 50.0, each.motion, each.video.sha256)) == kept
+    assert (
+        each.footage_key == digest(each.name, each.camera.model_dump(), 50.0, each.motion, each.video.sha256)
+    ) == kept
 
 
 @pytest.mark.parametrize("rate", [25, 50, 100])

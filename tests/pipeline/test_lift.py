@@ -1,5 +1,6 @@
 """`lift` and `report`, and the benchmark's rules that they keep."""
 
+import shutil
 import subprocess
 import sys
 import time
@@ -45,7 +46,7 @@ def test_the_defaults_are_the_papers_two_lifters_on_all_inputs_with_three_quick_
         ("a", "2.000"),
         ("gt", "0.000"),
     }
-    assert runs(h36m)["a", 0].curve.read_text().startswith("stage,step,epoch,learning_rate,loss\n1,1,")
+    assert runs(h36m)["a", 0].final.training.curve.read_text().startswith("stage,step,epoch,learning_rate,loss\n1,1,")
     before = h36m.files()
     assert "all done already" in h36m("lift", "--steps", 1)
     assert h36m.files() == before
@@ -55,15 +56,19 @@ def test_rule_1_the_test_subjects_change_no_weight_and_no_prediction(h36m, tmp_p
     add_input(h36m, "a", shifted(2))
     h36m("lift", *MINI, "--steps", 2, "--seeds", 1, "--input", "a")
     first = runs(h36m)["a", 0]
+    poses, errors = poses_of(first), errors_of(first)
+    weights = first.final.weights.read_bytes()
+    for trainings in ("runs", "bases"):  # Or they would only be used again.
+        shutil.rmtree(h36m.workspace / trainings)
     write_h36m(tmp_path / "larger.npz", edit=lambda subject, joints: joints * (1.1 if subject in ("S9", "S11") else 1))
     h36m("prepare", "h36m", tmp_path / "larger.npz")
     h36m("import", tmp_path / "2d.npz", "--name", "a", "--replace")
     h36m("lift", *MINI, "--steps", 2, "--seeds", 1, "--input", "a")
     second = runs(h36m)["a", 0]
-    assert first.folder != second.folder
-    assert first.weights.read_bytes() == second.weights.read_bytes()
-    np.testing.assert_array_equal(poses_of(first), poses_of(second))
-    assert not np.array_equal(errors_of(first), errors_of(second), equal_nan=True)
+    assert first.final.folder != second.final.folder
+    assert second.final.weights.read_bytes() == weights
+    np.testing.assert_array_equal(poses_of(second), poses)
+    assert not np.array_equal(errors_of(second), errors, equal_nan=True)
 
 
 def test_the_base_is_shared_and_favours_no_input(h36m):
@@ -146,7 +151,7 @@ def test_init_starts_a_concatenation_from_its_members_mean(h36m, tmp_path):
     poses = {name: poses_of(run) for (name, _), run in runs(h36m).items()}
     np.testing.assert_allclose(poses["concatenate"], poses["average"], atol=1e-4)
     assert np.abs(poses["a"] - poses["average"]).max() > 1e-2
-    wide = runs(h36m)["concatenate", 0].weights
+    wide = runs(h36m)["concatenate", 0].final.weights
     assert "reads 4 channels" in h36m.refuses("lift", "--weights", wide, "--input", "a")
 
 
@@ -216,10 +221,10 @@ def test_rule_7_a_killed_training_resumes_to_the_same_numbers(h36m):
         process.kill()
     assert "Unfinished" in h36m("status")
     h36m(*options)
-    resumed = runs(h36m)["gt", 0]
-    files = {path: path.read_bytes() for path in (resumed.weights, resumed.curve, resumed.folder / "errors.npy")}
-    for path in resumed.folder.iterdir():
-        path.unlink()
+    resumed = runs(h36m)["gt", 0].final
+    files = {path: path.read_bytes() for path in (resumed.weights, resumed.training.curve, resumed.poses_file)}
+    for folder in (resumed.folder, resumed.training.folder):
+        shutil.rmtree(folder)
     h36m(*options)
     assert {path: path.read_bytes() for path in files} == files
 

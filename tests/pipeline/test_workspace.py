@@ -45,7 +45,7 @@ def test_a_changed_setting_is_a_new_column_and_the_old_runs_still_report(study):
     before = read_csv(study, "table.csv")
     assert "4 of 4 runs to do" in study("lift", *BRIEF, "--learning-rate", 0.01)
     after = read_csv(study, "table.csv")
-    old, new = (f"poseformerv2-mini (paper: learning rate {rate})" for rate in (0.001, 0.01))
+    old, new = (f"poseformerv2-mini (paper: learning rate {rate})" for rate in (0.0008, 0.01))
     assert [row[old] for row in after] == [row["poseformerv2-mini (paper)"] for row in before]
     assert not {row[old] for row in after} & {row[new] for row in after}
     assert {row["column"] for row in read_csv(study, "scores.csv")} == {old, new}
