@@ -19,7 +19,7 @@ def require_videos(sequences: Iterable[Sequence]) -> None:
         )
 
 
-def _unchanged_path(sequence: Sequence) -> Path:
+def unchanged_path(sequence: Sequence) -> Path:
     assert sequence.video is not None
     path = sequence.video.path
     if sequence.video.has_changed():
@@ -29,7 +29,7 @@ def _unchanged_path(sequence: Sequence) -> Path:
 
 def sequence_frames_at(sequence: Sequence, indices: Iterable[int]) -> Iterator[np.ndarray]:
     """A few of `sequence_frames`."""
-    path = _unchanged_path(sequence)
+    path = unchanged_path(sequence)
     if path.is_dir():
         return (read_image(path, index) for index in indices)
     return video.read_frames_at(path, indices, sequence.is_stretched)
@@ -37,7 +37,7 @@ def sequence_frames_at(sequence: Sequence, indices: Iterable[int]) -> Iterator[n
 
 def sequence_frames(sequence: Sequence) -> Iterator[np.ndarray]:
     """Exactly the sequence's frames: surplus video is cut from the end, and a shortfall is an error."""
-    path, frames = _unchanged_path(sequence), 0
+    path, frames = unchanged_path(sequence), 0
     images = read_images(path) if path.is_dir() else video.read_frames(path, sequence.is_stretched)
     for image in itertools.islice(images, sequence.frames):
         frames += 1

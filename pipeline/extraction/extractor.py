@@ -10,7 +10,7 @@ import numpy as np
 import estimators
 from estimators import Estimator
 from pipeline.console import count, say
-from pipeline.datasets.footage import require_videos, sequence_frames
+from pipeline.datasets.footage import require_videos, sequence_frames, unchanged_path
 from pipeline.extraction.batches import estimated
 from pipeline.extraction.boxes import SubjectBoxes
 from pipeline.extraction.first_look import first_sequences, is_long, misfits
@@ -50,7 +50,10 @@ def extract(workspace: Workspace, order: Order, where: Placement, force: bool) -
                 publish(workspace, *versions)
 
     def job(key: str, sequence: Sequence) -> Job:
-        return Job(key, sequence.name, sequence.frames, lambda: all(each.has(sequence) for each in inputs), finish)
+        def is_done() -> bool:
+            return sequence not in dataset.replaced and all(each.has(sequence) for each in inputs)
+
+        return Job(key, sequence.name, sequence.frames, is_done, finish)
 
     first = first_sequences(dataset)
     failed = run([job(key, each) for key, each in todo.items() if each in first])
@@ -130,7 +133,7 @@ class _Extractor:
         if key not in self._sequences:
             raise UserError("the data set changed after the command began.")
         sequence, workspace = self._sequences[key], self._workspace
-        frames = sequence_frames(sequence)  # Refuses a video that has changed.
+        unchanged_path(sequence)
         running = {each: estimator for each, estimator in self.estimators.items() if not each.has(sequence)}
         if not (running or self._has_previews):  # Another command has done it by now.
             return
@@ -146,7 +149,7 @@ class _Extractor:
         seconds, began, done = np.zeros(len(running)), time.perf_counter(), 0
         with ExitStack() as stack:
             previews = {each: self._preview(stack, each, sequence) for each in results if self._has_previews}
-            for batch in estimated(list(running.values()), self.subject.follow(sequence, frames)):
+            for batch in estimated(list(running.values()), self.subject.follow(sequence, sequence_frames(sequence))):
                 span, seconds = slice(done, done := done + len(batch.images)), seconds + batch.seconds
                 for each, keypoints in zip(running, batch.keypoints, strict=True):
                     results[each][span] = keypoints

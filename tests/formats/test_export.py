@@ -47,7 +47,8 @@ def test_what_is_exported_is_imported_again_exactly(small, tmp_path, skeleton, c
     path = write_keypoints(small, tmp_path / "in.npz", make, {"joint_names": skeleton.joints})
     small("import", path, "--name", "a", "--replace")
     for ending in ENDINGS:
-        small("export", "a", "--out", tmp_path / f"out.{ending}", "--overwrite")
+        (tmp_path / f"out.{ending}").unlink(missing_ok=True)
+        small("export", "a", "--out", tmp_path / f"out.{ending}")
         small("import", tmp_path / f"out.{ending}", "--name", "b", "--replace")
         assert stored(small, "b")[0] == skeleton
         np.testing.assert_array_equal(stored(small, "b")[1], stored(small, "a")[1])
@@ -123,7 +124,9 @@ def test_a_prediction_in_each_format(cli, tmp_path):
     out = ("--out", tmp_path / "other.csv")
     assert "Run `liftbench lift`" in cli.refuses("export", "a", "--lifter", "jointformer", *out)
     assert "jointformer-mini (paper), seed 0" in cli.refuses("export", "wta", "--seed", 4, *out)
-    assert "Choose from: videopose3d, coco, csv" in cli.refuses("export", "a", "--format", "openpose", *out)
+    assert "Choose from: videopose3d .npz, coco .json, csv .csv" in cli.refuses(
+        "export", "a", "--format", "openpose", *out
+    )
     add_input(cli, "a", shifted(9), "--replace")
     assert "stale" in cli.refuses("export", "wta", "--lifter", "jointformer", *out)
     assert not out[1].exists()

@@ -11,9 +11,11 @@ import pytest
 
 import estimators
 from estimators.detectors import DetectorSpec
+from pipeline.extraction import first_look
 from pipeline.media import video
 from pipeline.workspace import Workspace
-from tests.synthetic import detect_red, motion, read_input, render, write_lab, write_video
+from posecore.skeletons import H36M
+from tests.synthetic import add_input, detect_red, motion, read_input, render, shifted, write_lab, write_video
 
 PLUGIN = '''
 import os, time
@@ -46,6 +48,7 @@ def corner(tmp_path, monkeypatch):
     )
     (tmp_path / "site/corner_plugin.py").write_text(PLUGIN)
     (tmp_path / "shift").write_text("1")
+    sys.modules.pop("corner_plugin", None)
     monkeypatch.syspath_prepend(tmp_path / "site")
     monkeypatch.setenv("PYTHONPATH", str(tmp_path / "site"))
     vars(estimators.ESTIMATORS).pop("_entries", None)
@@ -201,3 +204,30 @@ def test_memory_does_not_grow_with_the_video(cli, tmp_path, corner, detector):
 def test_bad_options(cli, tmp_path, corner, options, cause):
     cli("prepare", "lab", write_lab(tmp_path / "lab", frames=3, takes=1))
     assert cause in cli.refuses("extract", *options.format(tmp_path).split())
+
+
+def test_an_edited_plugin_is_stale(cli, tmp_path, corner):
+    cli("prepare", "lab", write_lab(tmp_path / "lab", frames=3))
+    cli(*corner)
+    (tmp_path / "site/corner_plugin.py").write_text(PLUGIN.replace("+ self.shift", "- self.shift * 2"))
+    assert "corner_plugin.py changed" in cli("status")
+
+
+def test_a_long_extraction_stops_on_gross_error_unless_forced(cli, tmp_path, corner, decoded, monkeypatch):
+    monkeypatch.setattr(first_look, "_LONG_FRAMES", 10)
+    cli("prepare", "lab", write_lab(tmp_path / "lab", frames=6, takes=4))
+    code, text = cli.run(*corner)
+    assert (code, decoded) == (2, ["take0.mp4"])
+    assert "from the ground truth in P0/" in text
+    assert cli.run(*corner)[0] == 2
+    cli(*corner, "--force")
+    assert len(decoded) == 4
+
+
+@pytest.mark.parametrize(("make", "doubt"), [(shifted(3), None), (lambda truth, _: truth[:, H36M.mirror], "exchanged")])
+def test_the_first_look_tells_exchanged_sides_from_good_keypoints(cli, tmp_path, make, doubt):
+    cli("prepare", "lab", write_lab(tmp_path / "lab"))
+    add_input(cli, "a", make, "--swap", "none")
+    workspace = Workspace(cli.workspace)
+    doubts = first_look.misfits([workspace.fresh_input("a")], first_look.first_sequences(workspace.dataset))
+    assert [doubt in each for each in doubts] == [True] * bool(doubt)

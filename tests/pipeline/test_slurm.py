@@ -61,6 +61,14 @@ def test_lift_gives_the_same_files_as_one_process(cli, tmp_path, two_nodes, same
     assert not list(tmp_path.rglob("*.pkl"))
 
 
+def test_finetune_trains_on_a_node(cli, two_nodes, monkeypatch):
+    small_study.run(cli.workspace, ["prepare"])
+    monkeypatch.setattr(torch.optim.AdamW, "step", None)  # Only in this process, which stands for the login node.
+    text = cli("finetune", "--model", "vitpose-mini", "--steps", 1, "--slurm", "--tasks", 1)
+    assert text.count("Submitted") >= 2
+    assert "stale" not in cli("status")
+
+
 @pytest.mark.slow
 def test_a_failed_job_is_named_with_its_log_and_a_killed_one_is_submitted_again(tmp_path, two_nodes, capsys):
     assert sorted(toy_jobs.run(tmp_path, "poison bad a b after-a", two_nodes)) == ["bad", "poison"]

@@ -4,15 +4,18 @@ import shutil
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 
 import lifters
 from lifters.weights import save_lifter
+from pipeline.lifting import runner
 from pipeline.workspace import provenance
 from pipeline.workspace.root import FORMAT_VERSION
 from posecore.files import whole_file
+from results.metrics import METRICS, Metric
 from tests.pipeline.test_lift import BRIEF
-from tests.synthetic import add_input, read_csv, shifted, write_h36m
+from tests.synthetic import add_input, motion, read_csv, render, shifted, trc_text, write_h36m, write_lab, write_video
 
 
 @pytest.fixture
@@ -45,7 +48,8 @@ def test_a_changed_setting_is_a_new_column_and_the_old_runs_still_report(study):
     before = read_csv(study, "table.csv")
     assert "4 of 4 runs to do" in study("lift", *BRIEF, "--learning-rate", 0.01)
     after = read_csv(study, "table.csv")
-    old, new = (f"poseformerv2-mini (paper: learning rate {rate})" for rate in (0.0008, 0.01))
+    new = "poseformerv2-mini (paper: learning rate 0.01)"
+    (old,) = {title for title in after[0] if title.startswith("poseformerv2-mini (paper: learning rate")} - {new}
     assert [row[old] for row in after] == [row["poseformerv2-mini (paper)"] for row in before]
     assert not {row[old] for row in after} & {row[new] for row in after}
     assert {row["column"] for row in read_csv(study, "scores.csv")} == {old, new}
@@ -126,3 +130,79 @@ def test_light_commands_import_no_torch(study, command):
     imports = subprocess.run(arguments, cwd=study.workspace.parent, capture_output=True, text=True, check=True).stderr
     assert " typer\n" in imports
     assert " torch\n" not in imports
+
+
+@pytest.fixture
+def no_training(monkeypatch):
+    def refuse(*arguments, **options):
+        raise AssertionError("Something was trained.")
+
+    return lambda: monkeypatch.setattr(runner, "train_into", refuse)
+
+
+def test_a_new_test_subject_trains_nothing(cli, tmp_path, no_training):
+    path, lift = write_h36m(tmp_path / "3d.npz"), ("lift", "--lifter", "jointformer-mini", "--steps", 2, "--seeds", 2)
+    for subjects in ("S1,S5,S9", "S1,S5,S9,S11"):
+        cli("prepare", "h36m", path, "--subjects", subjects)
+        add_input(cli, "a", shifted(1))
+        add_input(cli, "b", shifted(2))
+        cli("merge")
+        assert f"test subjects: {subjects[6:].replace(',', ', ')}." in cli(*lift)
+        no_training()
+    assert len(read_csv(cli, "scores.csv")) == 4 * 2
+
+
+def depth_error(lifted):
+    return 1000 * np.abs(lifted.poses - lifted.truth)[..., 2]
+
+
+def test_a_new_metric_trains_nothing_and_is_measured_on_old_runs(study, monkeypatch, no_training):
+    no_training()
+    monkeypatch.setitem(METRICS._entries, "depth", Metric("depth", "Depth", "mm", f"{__name__}:depth_error"))
+    study("report", "--no-figures")
+    assert all(0 < float(row["depth"]) < float(row["mpjpe"]) for row in read_csv(study, "scores.csv"))
+    assert "all done already" in study("lift", *BRIEF)
+
+
+def test_second_weights_stand_beside_the_first(h36m, tmp_path):
+    for seed, name in enumerate(("first", "second")):
+        save_lifter(lifters.create("poseformerv2-mini", seed=seed), tmp_path / f"{name}.safetensors")
+        h36m("lift", "--weights", tmp_path / f"{name}.safetensors")
+    (row,) = read_csv(h36m, "table.csv")
+    first, second = (next(row[title] for title in row if name in title) for name in ("first", "second"))
+    assert first != second
+
+
+@pytest.mark.parametrize("move", [shutil.move, shutil.copytree])
+def test_a_study_moves_or_is_copied_whole_and_follows_its_own_files(cli, tmp_path, move):
+    (tmp_path / "study").mkdir()
+    cli.workspace = tmp_path / "study/workspace"
+    cli("prepare", "lab", write_lab(tmp_path / "study/lab", frames=3))
+    cli("extract", "--model", "vitpose-mini", "--detector", "gt")
+    cli("lift", *BRIEF)
+    move(tmp_path / "study", tmp_path / "elsewhere")
+    cli.workspace = tmp_path / "elsewhere/workspace"
+    assert "stale" not in cli("status")
+    write_video(tmp_path / "elsewhere/lab/take1.mp4", render(motion(3, seed=7)))
+    assert "take1.mp4 changed" in cli("status")
+    assert "take1.mp4 was cut or changed" in cli.run("extract", "--model", "vitpose-mini", "--detector", "gt")[1]
+    (tmp_path / "elsewhere/lab/take0.trc").write_text(trc_text(motion(3, seed=8)))
+    assert "Everything is stale" in cli("status")
+
+
+def test_a_stale_report_does_not_stay_where_it_was(study):
+    add_input(study, "a", shifted(50), "--replace")
+    assert not (study.workspace / "results/report.html").exists()
+    assert (study.workspace / "results/stale/report.html").exists()
+    study("report", "--no-figures")
+    assert not (study.workspace / "results/stale/report.html").exists()
+
+
+def test_adding_videos_keeps_imports_and_what_was_trained_on_them(cli):
+    prepare = "prepare", "studio", "--people", 2, "--frames", 3, "--actions", "walking"
+    cli(*prepare, "--no-video")
+    add_input(cli, "a", shifted(1))
+    cli("lift", *BRIEF)
+    cli(*prepare)
+    assert "stale" not in cli("status")
+    assert "all done already" in cli("lift", *BRIEF)

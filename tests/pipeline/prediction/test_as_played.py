@@ -108,7 +108,7 @@ def poses(tmp_path_factory):
 def test_marker_rows_hold_the_pose_of_their_time_or_none(poses, tmp_path_factory, pauses):
     times = np.arange(20) / 50 + np.cumsum([pauses.get(frame, 0) for frame in range(20)])
     path = tmp_path_factory.getbasetemp() / "paused.trc"
-    replace(poses, times=times, poses=np.tile(times[:, None, None], (1, 17, 3))).save(path)
+    replace(poses, times=times, poses=np.tile(times[:, None, None], (1, 17, 3))).save(path, overwrite=True)
     clock = read_trc(path).positions[:, 0, 0]
     rows = np.flatnonzero(np.isfinite(clock))
     np.testing.assert_allclose(clock[rows], rows / 50, atol=0.0051)
