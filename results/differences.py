@@ -1,157 +1,151 @@
-"""Differences in MPJPE between inputs, with intervals that cover the test data's noise and the seeds'."""
+"""How far each cell is behind each other one, with the noise of that. Below 0 is better, whatever the metric."""
 
-import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
-from scipy import special
 
-from results.scores import Take
-from results.study import RunSummary
+from results.cells import Cell
+from results.noise import Units, Variance, seed_variance
+from results.scores import ratio
+from results.study import StudySummary
 
 ERROR_RATE = 0.05
-SUBJECTS_TO_GENERALISE = 6
-"""From this many test subjects on the subject is the unit; with fewer, the take."""
-_UNSTEADY_LEVEL = 0.01
-"""How often an input whose seeds spread like the others' is taken for one whose seeds spread more."""
-_LEAST_VARIANCE = 1e-6
-"""In mm². Equal inputs differ by rounding, which must not count as evidence."""
+MOST_UNITS, MOST_SEEDS = 200, 20
+"""A study that would need this many more to settle is called too close."""
+_LEAST_MARGIN = 0.005
+"""Equal inputs differ by rounding, so a difference that prints as 0.00 is never evidence."""
 
 
 @dataclass(frozen=True)
-class Variance:
-    """An estimate, with its degrees of freedom."""
+class Contrast:
+    """How far `cell` is behind `other`, on the seeds that both have."""
 
-    value: float
-    freedom: float
-
-    def __add__(self, other: "Variance") -> "Variance":
-        """Satterthwaite's approximation."""
-        total = self.value + other.value
-        spread = self.value**2 / self.freedom + other.value**2 / other.freedom
-        return Variance(total, total**2 / spread if spread else self.freedom + other.freedom)
-
-    def __mul__(self, factor: float) -> "Variance":
-        return Variance(self.value * factor, self.freedom)
-
-
-@dataclass(frozen=True)
-class Estimate:
+    cell: Cell
+    other: Cell
     difference: float
-    variance: Variance
+    low: float
+    high: float
+    """NaN, like `low`, where a single take leaves the noise unknown."""
+    holds_for_weights: bool
+    """With one seed, the interval does not cover the luck of training."""
 
     @property
-    def standard_error(self) -> float:
-        return math.sqrt(self.variance.value + _LEAST_VARIANCE)
+    def has_interval(self) -> bool:
+        return not np.isnan(self.low)
 
     @property
-    def p_value(self) -> float:
-        return float(2 * special.stdtr(self.variance.freedom, -abs(self.difference) / self.standard_error))
+    def better(self) -> bool:
+        return self.high < 0
 
-    def interval(self, error_rate: float) -> tuple[float, float]:
-        margin = float(special.stdtrit(self.variance.freedom, 1 - error_rate / 2)) * self.standard_error
-        return self.difference - margin, self.difference + margin
+    @property
+    def significant(self) -> bool:
+        return self.better or self.low > 0
 
-
-class Units:
-    """The test takes, as independent units. Frames and cameras of one take are never counted apart."""
-
-    def __init__(self, takes: Sequence[Take]) -> None:
-        self.subjects = list(dict.fromkeys(take.subject for take in takes))
-        self.by_subject = len(self.subjects) >= SUBJECTS_TO_GENERALISE
-        self._frames = np.array([take.frames for take in takes], float)
-        self._action_of = np.unique([take.action for take in takes], return_inverse=True)[1]
-        self._subject_of = np.array([self.subjects.index(take.subject) for take in takes])
-        self._unit_of = self._subject_of if self.by_subject else np.arange(len(takes))
-        self.units = len(self.subjects) if self.by_subject else len(takes)
-        self._weights = self._weights_among(np.ones(len(takes), bool))
-
-    def _weights_among(self, chosen: np.ndarray) -> np.ndarray:
-        """Each take's share in the mean of the actions' means over the chosen takes."""
-        frames = self._frames * chosen
-        of_action = np.bincount(self._action_of, frames)
-        return frames / of_action[self._action_of].clip(1) / np.count_nonzero(of_action)
-
-    def mean(self, by_take: np.ndarray) -> float:
-        return float(self._weights @ by_take)
-
-    def subject_means(self, by_take: np.ndarray) -> dict[str, float]:
-        return {
-            subject: float(self._weights_among(self._subject_of == index) @ by_take)
-            for index, subject in enumerate(self.subjects)
-        }
-
-    def variance(self, by_take: np.ndarray) -> Variance:
-        """That of `mean`. With equal weights it is the t-test's; a unit that outweighs the rest costs freedom."""
-        weights = np.bincount(self._unit_of, self._weights)
-        residuals = np.bincount(self._unit_of, self._weights * by_take) / weights - self.mean(by_take)
-        squares = weights**2
-        # A unit pulls the mean towards itself, which shrinks its residual's variance by this factor.
-        shrinkage = 1 - 2 * weights + squares.sum()
-        freedom = squares.sum() ** 2 / (squares**2).sum() - 1
-        return Variance(float(squares @ (residuals**2 / shrinkage)), max(float(freedom), 1))
+    @property
+    def finding(self) -> str:
+        if not self.has_interval:
+            return "not judged"
+        return "better" if self.better else "worse" if self.significant else "cannot tell"
 
 
-class SeedNoise:
-    """How much one lifter's MPJPE varies from training to training, pooled over its inputs.
+@dataclass(frozen=True)
+class Settling:
+    """What would part a leader from its rivals, if the gaps and the noise stayed as measured."""
 
-    Runs with the same seed share a base or their first weights. What that adds to all of them cancels in a difference,
-    so it is told apart from what a seed does to one input alone.
-    """
-
-    def __init__(self, runs: Mapping[str, Sequence[RunSummary]]) -> None:
-        self._errors = {
-            name: {run.seed: run.overall["mpjpe"] for run in seeds} for name, seeds in runs.items() if len(seeds) > 1
-        }
-        self._pool = list(self._errors)
-        while len(self._pool) > 2 and (unsteady := self._unsteady()):
-            self._pool.remove(unsteady)
-        self._pooled = self._parts(self._pool) if len(self._pool) > 1 else None
-
-    def variance(self, first: str, second: str) -> Variance:
-        """That of the difference of two inputs' means over their seeds."""
-        steady = first in self._pool and second in self._pool
-        alone, common = self._pooled if steady and self._pooled else self._parts([first, second])
-        ones, others = self._errors[first].keys(), self._errors[second].keys()
-        # A seed that only one side has does not cancel.
-        unshared = sum(((seed in ones) / len(ones) - (seed in others) / len(others)) ** 2 for seed in ones | others)
-        return alone * (1 / len(ones) + 1 / len(others)) + common * unshared
-
-    def _parts(self, names: Collection[str]) -> tuple[Variance, Variance]:
-        """The variance of what a seed does to one input alone, and of what it does to all alike."""
-        alone, whole = self._residual(names), self._residual(names, common_effects=False)
-        seeds = {seed for name in names for seed in self._errors[name]}
-        return alone, Variance(max(whole.value - alone.value, 0), len(seeds) - 1)
-
-    def _residual(self, names: Collection[str], common_effects: bool = True) -> Variance:
-        """What is left after each input's mean and, where seeds are common, each seed's effect."""
-        cells = [(row, seed, error) for row, name in enumerate(names) for seed, error in self._errors[name].items()]
-        rows, seeds, errors = map(np.array, zip(*cells, strict=True))
-        factors = (rows, seeds) if common_effects else (rows,)
-        design = np.hstack([factor[:, None] == np.unique(factor) for factor in factors]).astype(float)
-        effects, _, rank, _ = np.linalg.lstsq(design, errors, rcond=1e-9)
-        if rank == len(errors):
-            return self._residual(names, common_effects=False)
-        freedom = int(len(errors) - rank)
-        return Variance(float(((errors - design @ effects) ** 2).sum()) / freedom, freedom)
-
-    def _unsteady(self) -> str | None:
-        """An input whose seeds spread far more than the rest. Pooled, it would blur them and flatter itself."""
-        whole, chances = self._residual(self._pool), {}
-        for name in self._pool:
-            rest = self._residual([each for each in self._pool if each != name])
-            if (freedom := whole.freedom - rest.freedom) > 0:
-                own = max(whole.value * whole.freedom - rest.value * rest.freedom, 0) / freedom
-                chances[name] = special.fdtrc(freedom, rest.freedom, own / (rest.value + _LEAST_VARIANCE))
-        suspect = min(chances, key=chances.__getitem__, default=None)
-        return suspect if suspect and chances[suspect] * len(chances) < _UNSTEADY_LEVEL else None
+    ways: list[tuple[int, int]]
+    """More units and more seeds: the fewest of each alone or, where neither is enough, of both."""
+    too_close: list[Cell]
+    """The rivals that no study of a likely size would rule out. The ways are for the others."""
 
 
-def holm_intervals(estimates: Sequence[Estimate]) -> list[tuple[float, float]]:
-    """Each interval at the level of its step in Holm's procedure, so it leaves out 0 just where that test rejects."""
-    intervals, undecided = {}, len(estimates)
-    for index in sorted(range(len(estimates)), key=lambda index: estimates[index].p_value):
-        low, high = intervals[index] = estimates[index].interval(ERROR_RATE / undecided)
-        undecided -= low > 0 or high < 0
-    return [intervals[index] for index in range(len(estimates))]
+class Differences:
+    """The arrays are (cells, cells), of the row's cell against the column's."""
+
+    def __init__(self, study: StudySummary, cells: Sequence[Cell]) -> None:
+        self.cells, self.place = cells, {cell: index for index, cell in enumerate(cells)}
+        self._sign = cells[0].metric.sign
+        self._seeds = sorted({run.seed for cell in cells for run in cell.runs})
+        scores, by_take, counts = self._gathered()
+        has, trained = np.isfinite(scores), np.array([cell.column.summary.is_trained for cell in cells])
+        common = has[:, None] & has & (trained[:, None] & trained)[..., None]
+        self._used = np.where(common.any(axis=-1, keepdims=True), common, has[:, None])
+        self.seed_counts = self._used.sum(axis=-1)
+        one_seed = trained[:, None] & (self.seed_counts < 2)
+        self.holds_for_weights = one_seed | one_seed.T
+        self.values = self._paired(np.nan_to_num(scores)[..., None])[..., 0]
+
+        takes = [take for take, count in zip(study.scorer.takes, counts, strict=True) if count]
+        by_take, weights = self._paired(by_take[..., counts > 0]), counts[counts > 0]
+        if not cells[0].metric.pools_frames:
+            action_of = np.unique([take.action for take in takes], return_inverse=True)[1]
+            weights = weights / np.bincount(action_of, weights)[action_of]
+        fitted = trained | [cell.input.merged or cell.input.fine_tuned for cell in cells]
+        in_folds = (fitted[:, None] | fitted) & (study.folds > 1)
+        self.units = Units(study, takes, weights / weights.sum(), bool(in_folds.any()))
+        self._data = self.units.variance(by_take)
+        if in_folds.any() and not in_folds.all():
+            unfitted = Units(study, takes, weights / weights.sum(), fitted_in_folds=False)
+            self._data = self._data.where(in_folds, unfitted.variance(by_take))
+        column_of = np.unique([cell.column.summary.key for cell in cells], return_inverse=True)[1]
+        self._luck = seed_variance(
+            np.where(trained[:, None], scores, np.nan), column_of, self.seed_counts, common.any(axis=-1)
+        )
+
+    def _gathered(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The scores (cells, seeds), NaN without a run; the same by take, 0 without; how many values each take has."""
+        scorer, metric = self.cells[0].scorer, self.cells[0].metric
+        scores = np.full((len(self.cells), len(self._seeds)), np.nan)
+        sums, counts = np.zeros((2, *scores.shape, len(scorer.takes)))
+        for row, cell in enumerate(self.cells):
+            for run, score in zip(cell.runs, cell.scores, strict=True):
+                place = row, self._seeds.index(run.seed)
+                scores[place], (sums[place], counts[place]) = score, scorer.take_totals(metric, run.totals[metric.name])
+        # A take in which only some runs have no value says nothing about those, so it gets their score.
+        by_take = np.where(counts > 0, ratio(sums, counts), np.nan_to_num(scores)[..., None])
+        return scores, by_take, counts.max(axis=(0, 1))
+
+    def _paired(self, values: np.ndarray) -> np.ndarray:
+        """(cells, seeds, n) -> (cells, cells, n)."""
+        means = self._used @ values / self.seed_counts[..., None]
+        return self._sign * (means - means.swapaxes(0, 1)) + 0.0  # Adding 0 turns -0 into 0.
+
+    def margins(self, tail: float) -> np.ndarray:
+        """What the error of each of the `values` exceeds on one side with the chance `tail`."""
+        return self._margins(self._data + self._luck, tail)
+
+    def _margins(self, variance: Variance, tail: float) -> np.ndarray:
+        margins = np.maximum(variance.margin(tail), _LEAST_MARGIN)
+        return margins if self.units.count > 1 else margins * np.nan
+
+    def contrast(self, cell: Cell, other: Cell, margins: np.ndarray) -> Contrast:
+        pair = self.place[cell], self.place[other]
+        value, margin = float(self.values[pair]), float(margins[pair])
+        return Contrast(cell, other, value, value - margin, value + margin, bool(self.holds_for_weights[pair]))
+
+    def by_subject(self, contrast: Contrast) -> dict[str, float]:
+        def mean(cell: Cell, other: Cell) -> np.ndarray:
+            used = self._used[self.place[cell], self.place[other], [self._seeds.index(run.seed) for run in cell.runs]]
+            return cell.by_group(cell.metric, "subject")[used].mean(axis=0)
+
+        values = self._sign * (mean(contrast.cell, contrast.other) - mean(contrast.other, contrast.cell))
+        return dict(zip(contrast.cell.scorer.groups("subject"), values.tolist(), strict=True))
+
+    def to_settle(self, leader: Cell, rivals: Sequence[Cell], tail: float) -> Settling:
+        more = np.array(list(product(range(MOST_UNITS + 1), range(MOST_SEEDS + 1))))
+        units, too_close = self.units.count, []
+        for rival in rivals:
+            pair = self.place[leader], self.place[rival]
+            seeds = self.seed_counts[pair]
+            variance = self._data[pair].with_more(units, units + more[:, 0])
+            variance += self._luck[pair].with_more(seeds, seeds + more[:, 1])
+            if (enough := self._margins(variance, tail) < -self.values[pair]).any():
+                more = more[enough]
+            else:
+                too_close.append(rival)
+        ways = [(int(way[0]), int(way[1])) for way in more]
+        if (0, 0) in ways:
+            return Settling([], too_close)
+        alone = [min(own) for other in (1, 0) if (own := [way for way in ways if not way[other]])]
+        return Settling(alone or [min(ways, key=lambda way: way[0] / units + way[1] / len(leader.runs))], too_close)

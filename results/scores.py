@@ -2,14 +2,16 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import NamedTuple
 
 import numpy as np
 
+from posecore.skeletons import H36M
 from results.metrics import Metric
 
 VIEWS = ("front", "oblique", "side", "back")
+GROUPINGS = ("action", "subject", "camera", "view", "joint")
 Scores = dict[str, float]
 
 
@@ -44,7 +46,9 @@ class Take:
 class Scorer:
     def __init__(self, parts: Sequence[Part], metrics: Sequence[Metric]) -> None:
         self.parts, self.metrics = parts, {metric.name: metric for metric in metrics}
-        self._actions, self._action_of = np.unique([part.action for part in parts], return_inverse=True)
+        self._groups = {by: _numbered([getattr(part, by) for part in parts], by) for by in GROUPINGS if by != "joint"}
+        actions, self._action_of = self._groups["action"]
+        self._in_action = (np.arange(len(actions))[:, None] == self._action_of).astype(float)
         numbers: dict[tuple[str, str, str], int] = {}
         self._take_of = np.array([numbers.setdefault(part[:3], len(numbers)) for part in parts])
         self._take_names = list(numbers)
@@ -56,33 +60,55 @@ class Scorer:
 
     def score(self, metric: Metric, totals: Totals, chosen: np.ndarray | None = None) -> float:
         """Over the `chosen` parts, or all. NaN where they have no value: single frames have no velocity."""
-        sums, counts = _grouped(metric, totals, self._action_of, chosen)
-        if not counts.any():
-            return np.nan
-        return float(
-            sums.sum() / counts.sum() if metric.pools_frames else np.mean(sums[counts > 0] / counts[counts > 0])
-        )
+        weights = 1 if chosen is None else chosen
+        return float(_mean(metric, *(self._in_action @ (each * weights) for each in _over_joints(metric, totals))))
 
     def overall(self, totals: Mapping[str, Totals]) -> Scores:
         return {name: self.score(metric, totals[name]) for name, metric in self.metrics.items()}
 
-    def by_action(self, totals: Mapping[str, Totals]) -> dict[str, Scores]:
-        means = {name: _means(metric, totals[name], self._action_of) for name, metric in self.metrics.items()}
-        return {
-            str(action): {name: float(each[row]) for name, each in means.items()}
-            for row, action in enumerate(self._actions)
-        }
+    def groups(self, by: str) -> list[str]:
+        """Of one of the `GROUPINGS`."""
+        return list(H36M.joints) if by == "joint" else self._groups[by][0]
 
-    def by_take(self, metric: Metric, totals: Totals) -> np.ndarray:
-        return _means(metric, totals, self._take_of)
+    def by_group(self, metric: Metric, totals: Totals, by: str) -> np.ndarray:
+        """The score in each of `groups(by)`, as if the test data held nothing else; NaN where it has no value."""
+        if by == "joint":
+            return _mean(metric, *((self._in_action @ each * _counted(metric)).T for each in totals))
+        (groups, group_of), actions = self._groups[by], len(self._in_action)
+        places = group_of * actions + self._action_of
+        grids = (np.bincount(places, each, len(groups) * actions) for each in _over_joints(metric, totals))
+        return _mean(metric, *(grid.reshape(-1, actions) for grid in grids))
+
+    def take_totals(self, metric: Metric, totals: Totals) -> Totals:
+        """Those of each of the `takes`."""
+        return Totals(*(np.bincount(self._take_of, each) for each in _over_joints(metric, totals)))
 
 
-def _grouped(metric: Metric, totals: Totals, group_of: np.ndarray, chosen: np.ndarray | None = None) -> Totals:
-    """The totals of each group, over the joints that count."""
-    joints, weights = list(metric.joints) if metric.joints else slice(None), 1 if chosen is None else chosen
-    return Totals(*(np.bincount(group_of, each[:, joints].sum(axis=1) * weights) for each in totals))
+def ratio(numerator: np.ndarray, denominator: np.ndarray, otherwise: float = np.nan) -> np.ndarray:
+    """`otherwise` where the denominator is 0."""
+    return np.where(denominator > 0, numerator / np.where(denominator > 0, denominator, 1), otherwise)
 
 
-def _means(metric: Metric, totals: Totals, group_of: np.ndarray) -> np.ndarray:
-    sums, counts = _grouped(metric, totals, group_of)
-    return sums / np.where(counts > 0, counts, np.nan)
+def _numbered(names: list[str], by: str) -> tuple[list[str], np.ndarray]:
+    """The groups, and each name's place among them."""
+    groups = list(dict.fromkeys(names))
+    groups = {"action": sorted(groups), "view": [view for view in VIEWS if view in groups]}.get(by, groups)
+    return groups, np.array([groups.index(name) for name in names])
+
+
+@cache
+def _counted(metric: Metric) -> np.ndarray:
+    """1 for each joint that counts, else 0."""
+    joints = range(len(H36M.joints))
+    return np.isin(joints, metric.joints or joints).astype(float)
+
+
+def _over_joints(metric: Metric, totals: Totals) -> Totals:
+    return Totals(totals.sums @ _counted(metric), totals.counts @ _counted(metric))
+
+
+def _mean(metric: Metric, sums: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """From the totals of (..., actions)."""
+    if not metric.pools_frames:
+        sums, counts = ratio(sums, counts, 0), counts > 0
+    return ratio(sums.sum(axis=-1), counts.sum(axis=-1))

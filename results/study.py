@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from results.scores import Scorer, Scores, Take, Totals
+from results.scores import Scorer, Totals
 
 
 @dataclass(frozen=True)
@@ -33,6 +33,11 @@ class InputSummary:
     winners: list[str] = field(default_factory=list)
     """For `wta`: the member that each joint comes from."""
     speed: Throughput | None = None
+    model: str = ""
+    """The estimator's name, without a folder; empty for imported keypoints."""
+    strategy: str = ""
+    members: tuple[str, ...] = ()
+    """For a merge: the inputs that it reads, in any fold."""
 
     @property
     def is_estimator(self) -> bool:
@@ -56,6 +61,10 @@ class ColumnSummary:
     """False for given weights, which have no seeds."""
     is_comparable: bool = True
     """False where the labels had a part in its poses."""
+    family: str = ""
+    parameters: int | None = None
+    seconds_per_frame: float | None = None
+    """The lifter's own, as measured."""
 
 
 @dataclass(frozen=True)
@@ -63,11 +72,7 @@ class RunSummary:
     input: str
     column: ColumnSummary
     seed: int
-    overall: Scores
-    by_action: dict[str, Scores]
-    by_take: np.ndarray
-    """The MPJPE of each of the study's takes."""
-    totals: Mapping[str, Totals] = field(default_factory=dict)
+    totals: Mapping[str, Totals]
     """By metric."""
     seen: tuple[str, ...] = ()
     """The test subjects on whom its weights or its input were fitted, beyond those who are in both splits."""
@@ -80,13 +85,18 @@ class StudySummary:
     test_subjects: list[str]
     inputs: list[InputSummary]
     runs: list[RunSummary]
-    takes: list[Take]
+    scorer: Scorer
     kind: str = ""
     synthetic: bool = False
     notes: list[str] = field(default_factory=list)
     """What the data set's reader has to say about it."""
     in_both_splits: list[str] = field(default_factory=list)
     """The test subjects who also train, or whose take does under another name."""
-    folds: int = 1
-    """With several, each subject was tested by lifters and merges that were fitted on the other folds."""
-    scorer: Scorer | None = None
+    fold_of: Mapping[str, int] = field(default_factory=dict)
+    """Under cross-validation, each subject's fold: it was tested by what was fitted on the other folds."""
+    versions: Mapping[str, str] = field(default_factory=dict)
+    """Of liftbench and the libraries that made the runs, for the methods paragraph."""
+
+    @property
+    def folds(self) -> int:
+        return len(set(self.fold_of.values())) or 1

@@ -1,55 +1,51 @@
-"""Which input to use with each lifter, or that the data cannot tell."""
+"""What the data says: one ranking of all cells, and for each lifter its best input and what merging adds."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
-from results.comparison import Column, Comparison
-from results.differences import Estimate, SeedNoise, Units, holm_intervals
-from results.study import InputSummary
+from posecore.errors import UserError
+from results.cells import Cell, Column
+from results.comparison import Comparison
+from results.differences import ERROR_RATE, Contrast, Differences, Settling
+from results.noise import SUBJECTS_TO_GENERALISE
+from results.ranking import Ranker, Standing
+from results.study import StudySummary
 
 
-@dataclass(eq=False)
-class Contrast:
-    """One input's MPJPE minus another's, in mm: below 0 the input is the better."""
+@dataclass(frozen=True)
+class Merging:
+    """A merge against its members, with one lifter."""
 
-    input: InputSummary
-    baseline: InputSummary
-    difference: float
-    by_subject: dict[str, float]
-    estimate: Estimate | None
-    """None where the noise is unknown: with one seed, or one take."""
-    mostly_seeds: bool = False
-    """Whether the seeds bring more of that noise than the data does."""
-    interval: tuple[float, float] | None = None
-
-    @property
-    def better(self) -> bool:
-        return self.interval is not None and self.interval[1] < 0
+    cell: Cell
+    contrasts: list[Contrast]
+    """The first is against its companion if it has one, or else against its best member."""
+    not_lifted: list[str]
+    """The members, or the companion, that the report lacks for this lifter."""
 
     @property
-    def worse(self) -> bool:
-        return self.interval is not None and self.interval[0] > 0
+    def contrast(self) -> Contrast | None:
+        """The first. Against members it reaches as high as any of theirs, so it is below 0 only if all are."""
+        if not self.contrasts:
+            return None
+        first = self.contrasts[0]
+        if first.other.input.name == self.cell.input.companion:
+            return first
+        return replace(first, high=max(each.high for each in self.contrasts))
 
     @property
-    def significant(self) -> bool:
-        return self.better or self.worse
-
-    @property
-    def is_fair(self) -> bool:
-        """False where only the input has seen the labels: its edge may not last on other footage."""
-        return self.baseline.fine_tuned or not self.input.fine_tuned
+    def helps(self) -> bool:
+        return bool(self.contrasts) and not self.not_lifted and all(each.better for each in self.contrasts)
 
     @property
     def finding(self) -> str:
-        if self.interval is None:
+        if any(each.finding == "worse" for each in self.contrasts):
+            return "hurts"
+        if self.not_lifted or not any(each.has_interval for each in self.contrasts):
             return "not judged"
-        return "better" if self.better else "worse" if self.worse else "cannot tell"
-
-
-def best(contrasts: list[Contrast]) -> Contrast | None:
-    """The lowest of those that beat their baseline."""
-    return min((each for each in contrasts if each.better), key=lambda each: each.difference, default=None)
+        return "helps" if self.helps else "cannot tell"
 
 
 @dataclass(frozen=True)
@@ -57,92 +53,102 @@ class Verdict:
     """For one column of the table."""
 
     column: Column
-    baseline: InputSummary | None
+    cells: list[Cell]
+    """All of them, with `gt`."""
+    ranking: list[Standing]
+    baseline: Cell | None
+    """The best single estimator."""
     contrasts: list[Contrast]
     """Each other input against the baseline."""
-    merging: list[Contrast]
-    """Each merge that corrects its members, against its best member with the same correction."""
+    merging: list[Merging]
 
-    def contrast_of(self, input_name: str) -> Contrast | None:
-        return next((each for each in self.contrasts if each.input.name == input_name), None)
-
-    @property
-    def winner(self) -> Contrast | None:
-        return best([each for each in self.contrasts if each.is_fair])
-
-    @property
-    def winner_at_home(self) -> Contrast | None:
-        """A fine-tuned input that beats the baseline, and is ahead of any winner."""
-        overall = best(self.contrasts)
-        return None if overall is self.winner else overall
-
-    @property
-    def choice(self) -> str | None:
-        """The input to go on with: the baseline, unless another has been shown to beat it."""
-        if self.winner:
-            return self.winner.input.name
-        return self.baseline.name if self.baseline else None
+    def contrast_of(self, cell: Cell) -> Contrast | None:
+        return next((each for each in self.contrasts if each.cell is cell), None)
 
 
 class Verdicts:
-    """Every column's verdict. The correction is for all the comparisons of the study together."""
+    """Of the named `inputs` and `lifters`, or of all. `gt` and merges of it are shown, but never ranked."""
 
-    def __init__(self, table: Comparison) -> None:
-        self.table, self.study, self.sample = table, table.study, Units(table.study.takes)
-        self.each = [self._verdict(column) for column in table.columns]
-        contrasts = [contrast for verdict in self.each for contrast in (*verdict.contrasts, *verdict.merging)]
-        tested = [(each, each.estimate) for each in contrasts if each.estimate]
-        self.comparisons = len(tested)
-        for (contrast, _), interval in zip(tested, holm_intervals([each for _, each in tested]), strict=True):
-            contrast.interval = interval
+    def __init__(
+        self, study: StudySummary, metric: str = "mpjpe", inputs: Iterable[str] = (), lifters: Iterable[str] = ()
+    ) -> None:
+        self.study, self.table = study, Comparison(study, metric, inputs, lifters)
+        self.metric = self.table.metric
+        scored = [cell for cell in self.table.cells if np.isfinite(cell.score)]
+        if not scored:
+            raise UserError(f"No run has a value for {self.metric.name} on this test data. Choose another metric.")
+        self._judged = [cell for cell in scored if not cell.input.uses_truth]
+        self.differences = Differences(study, self._judged or scored)
+        self._ranker = Ranker(self.differences)
+        self.ranking = self._ranker.ranking(self._judged)
+
+    @property
+    def recommended(self) -> Cell | None:
+        return self.ranking[0].cell if self.ranking else None
+
+    @property
+    def contenders(self) -> list[Cell]:
+        return [each.cell for each in self.ranking if each.contender]
+
+    @property
+    def best_not_fine_tuned(self) -> Cell | None:
+        """The best of those that have not seen the data set's labels, and so have no edge to lose on other footage."""
+        plain = self._ranker.ranking([cell for cell in self._judged if not cell.input.fine_tuned])
+        return plain[0].cell if plain else None
+
+    def ranked(self) -> list[Cell]:
+        """Every cell in the order of recommendation: the ranking, and then those that it leaves out."""
+        ranked = [each.cell for each in self.ranking]
+        return ranked + sorted((cell for cell in self.table.cells if cell not in ranked), key=lambda cell: cell.marks)
+
+    def to_settle(self) -> Settling:
+        leader, *rivals = self.contenders
+        return self.differences.to_settle(leader, rivals, self._ranker.tail)
 
     @property
     def named_subjects(self) -> list[str]:
         """The test subjects where they are too few to stand for others, so that each one's difference is given."""
-        return [] if self.sample.by_subject else self.sample.subjects
+        subjects = self.differences.units.subjects
+        return subjects if len(subjects) < SUBJECTS_TO_GENERALISE else []
 
-    def _verdict(self, column: Column) -> Verdict:
-        inputs = {each.name: each for each in self.table.inputs if each.name in column.runs and not each.uses_truth}
-        noise = SeedNoise({name: column.runs[name] for name in inputs})
+    @property
+    def pairs(self) -> int:
+        """The test scores choose baselines and best members, so those intervals must hold for any pair of cells."""
+        return len(self._judged) * (len(self._judged) - 1) // 2
 
-        def contrast(first: InputSummary, second: InputSummary) -> Contrast:
-            sides = column.runs[first.name], column.runs[second.name]
-            ones, others = (np.mean([run.by_take for run in runs], axis=0) for runs in sides)
-            difference, by_subject = self.sample.mean(ones - others), self.sample.subject_means(ones - others)
-            if min(map(len, sides)) < 2 or self.sample.units < 2:
-                return Contrast(first, second, difference, by_subject, None)
-            data, seeds = self.sample.variance(ones - others), noise.variance(first.name, second.name)
-            estimate = Estimate(difference, data + seeds)
-            return Contrast(first, second, difference, by_subject, estimate, seeds.value > data.value)
+    @cached_property
+    def each(self) -> list[Verdict]:
+        margins = self.differences.margins(ERROR_RATE / 2 / max(self.pairs, 1))
+        return [self._verdict(column, margins) for column in self.table.columns]
 
-        baseline = best_in_training([each for each in inputs.values() if each.is_estimator])
+    def of(self, cell: Cell) -> Verdict:
+        return self.each[self.table.columns.index(cell.column)]
+
+    def _verdict(self, column: Column, margins: np.ndarray) -> Verdict:
+        cells = {cell.input.name: cell for cell in self._judged if cell.column is column}
+
+        def best_first(some: list[Cell]) -> list[Cell]:
+            return sorted(some, key=lambda cell: (bool(cell.marks), self._behind(cell, some)))
+
+        def against(cell: Cell, others: list[Cell]) -> list[Contrast]:
+            return [self.differences.contrast(cell, other, margins) for other in others if other is not cell]
+
+        def merging(cell: Cell) -> Merging:
+            companion, members = [cell.input.companion] if cell.input.companion else [], cell.input.members
+            rivals = [cells[name] for name in companion if name in cells]
+            rivals += best_first([cells[name] for name in members if name in cells])
+            return Merging(cell, against(cell, rivals), [name for name in (*members, *companion) if name not in cells])
+
+        baseline = best_first([cell for cell in cells.values() if cell.input.is_estimator])[:1]
         return Verdict(
             column,
-            baseline,
-            [contrast(each, baseline) for each in inputs.values() if baseline and each is not baseline],
-            [contrast(each, inputs[each.companion]) for each in inputs.values() if each.companion in inputs],
+            [cell for cell in self.table.cells if cell.column is column],
+            self._ranker.ranking(list(cells.values())),
+            baseline[0] if baseline else None,
+            [contrast for cell in cells.values() for contrast in against(cell, baseline)],
+            [merging(cell) for cell in cells.values() if cell.input.merged],
         )
 
-    def ranked(self) -> list[tuple[Column, InputSummary]]:
-        """Every cell, in the order of recommendation. An edge from the data set's labels never buys a place."""
-        cells = [
-            ((each.uses_truth, each.fine_tuned, each.name != verdict.choice), verdict.column, each)
-            for verdict in self.each
-            for each in self.table.inputs
-            if each.name in verdict.column.runs
-        ]
-
-        def order(cell: tuple[tuple[bool, ...], Column, InputSummary]) -> tuple[object, ...]:
-            standing, column, each = cell
-            is_flattered = bool(column.runs[each.name][0].seen) or not column.summary.is_comparable
-            return standing, is_flattered, column.mean(each.name)
-
-        return [(column, each) for _, column, each in sorted(cells, key=order)]
-
-
-def best_in_training(estimators: list[InputSummary]) -> InputSummary | None:
-    """The best in 2D on the training frames. One that was trained on those frames counts only if all were."""
-    measured = [each for each in estimators if "train" in each.errors_2d]
-    if not measured:  # The test frames must not choose, so the order of the table does.
-        return min(estimators, key=lambda each: each.fine_tuned, default=None)
-    return min(measured, key=lambda each: (each.fine_tuned, each.errors_2d["train"].mean()))
+    def _behind(self, cell: Cell, others: list[Cell]) -> float:
+        place = self.differences.place
+        return round(float(self.differences.values[place[cell], [place[each] for each in others]].max()), 9)

@@ -1,0 +1,152 @@
+"""The one answer, in words for someone who has not read the manual."""
+
+from dataclasses import dataclass
+
+from results import wording
+from results.cells import Cell
+from results.cost import Cost, cheapest
+from results.differences import MOST_SEEDS, MOST_UNITS
+from results.noise import SUBJECTS_TO_GENERALISE
+from results.statements import merging_sentence
+from results.verdict import Verdicts
+from results.wording import amount, counted, listed
+
+
+@dataclass(frozen=True)
+class Answer:
+    headline: str
+    standing: str
+    """How sure, in a few words."""
+    is_settled: bool
+    warnings: list[str]
+    points: dict[str, str]
+    """By the question that each answers."""
+
+    @property
+    def lines(self) -> list[str]:
+        warnings = [f"Warning: {each}" for each in self.warnings]
+        return [
+            f"{self.headline}. {self.standing}",
+            *warnings,
+            *(f"{key}: {text}" for key, text in self.points.items()),
+        ]
+
+
+def answer(verdicts: Verdicts) -> Answer:
+    best, warnings = verdicts.recommended, verdicts.table.warnings()
+    if best is None:
+        why = "Only the ground truth has a score, and new footage has none: lift an estimator's keypoints."
+        return Answer("Nothing to recommend yet", why, False, warnings, {})
+    if ahead := [each.cell for each in verdicts.ranking if not each.contender and each.cell.marks and each.gap < 0]:
+        names = listed(map(verdicts.table.name_of, ahead))
+        warnings.append(f"Set aside, though with a better score, because that score is optimistic: {names}.")
+    behind, is_open = verdicts.ranking[0].behind, len(verdicts.contenders) > 1
+    lifter = f"The lifter, {best.column.title}, turns keypoints into 3D poses."
+    points = {
+        "What it is": f"{wording.described(best.input)} {lifter}",
+        "By how much": _lead(verdicts, best),
+        "How sure": _certainty(verdicts),
+        "What next": _to_settle(verdicts) if is_open else "",
+        "Merging": _merging(verdicts, best),
+        "Cost": _cost(verdicts),
+        "Other footage": _elsewhere(verdicts) if best.input.fine_tuned else "",
+    }
+    headline = f"Use {best.input.name} with {best.column.label}" + " on footage like this" * best.input.fine_tuned
+    is_settled = behind is not None and not is_open
+    return Answer(headline, _standing(verdicts, best), is_settled, warnings, {k: v for k, v in points.items() if v})
+
+
+def _standing(verdicts: Verdicts, best: Cell) -> str:
+    behind, others = verdicts.ranking[0].behind, len(verdicts.contenders) - 1
+    optimistic = " Its score is optimistic." * bool(best.marks or verdicts.study.in_both_splits)
+    if behind is None:
+        return f"Nothing to compare it with{' on equal terms' * (len(verdicts.ranking) > 1)}.{optimistic}"
+    if others:
+        return f"It has the best score, but {counted(others, 'other choice')} may be as good.{optimistic}"
+    scope = [wording.people(len(verdicts.named_subjects))] * bool(verdicts.named_subjects)
+    scope += ["these trained weights"] * behind.holds_for_weights
+    return f"It is the clear best{' for ' * bool(scope)}{' and '.join(scope)}.{optimistic}"
+
+
+def _lead(verdicts: Verdicts, best: Cell) -> str:
+    behind, name_of = verdicts.ranking[0].behind, verdicts.table.name_of
+    text = f"Its {wording.explained(verdicts.metric)} is {wording.score(best)}"
+    if behind is None:
+        return f"{text}."
+    text += f": {wording.gap(behind)} the next, {name_of(behind.other)}"
+    single = verdicts.of(best).contrast_of(best)
+    if single and single.other is not behind.other:
+        text += f", and {wording.gap(single)} the best single estimator, {name_of(single.other)}"
+    seeds = {tuple(run.seed for run in each.runs) for each in (best, behind.other) if each.column.summary.is_trained}
+    return f"{text}." + " Differences are on the seeds that both have." * (len(seeds) > 1)
+
+
+def _certainty(verdicts: Verdicts) -> str:
+    behind, (_, *others), units = verdicts.ranking[0].behind, verdicts.contenders, verdicts.differences.units
+    if behind is None:
+        return ""
+    if not behind.has_interval:
+        return f"Unknown: one test {'subject' if units.are_subjects else 'take'} cannot show how much the data varies."
+    if others:
+        text = (
+            f"The data cannot rule out {listed(map(verdicts.table.name_of, others), last='or')} as the best. With 95% "
+            f"confidence, following this advice loses at most {amount(behind.high, verdicts.metric)}."
+        )
+    else:
+        least = f"{abs(behind.high):.2f}" if round(behind.high, 2) else "up"
+        lead = f"{least} to {amount(behind.low, verdicts.metric)}"
+        text = f"With 95% confidence the data rules out every other choice, and the lead is {lead}."
+    if subjects := verdicts.named_subjects:
+        leads = sum(round(value, 2) < 0 for value in verdicts.differences.by_subject(behind).values())
+        text += (
+            f" This holds for {wording.people(len(subjects))}"
+            + f", and it is ahead for {leads} of them" * (len(subjects) > 1)
+            + f"; a claim about people in general takes {SUBJECTS_TO_GENERALISE} test subjects."
+        )
+    else:
+        text += f" This holds for people like the {len(units.subjects)} who were tested."
+    return text + f" {wording.ONE_SEED} Train with --seeds 3 to cover that." * behind.holds_for_weights
+
+
+def _to_settle(verdicts: Verdicts) -> str:
+    units = verdicts.differences.units
+    unit = "test subject" if units.are_subjects else "test take"
+    if units.count < 2:
+        return f"Add more {unit}s."
+    settling, parts = verdicts.to_settle(), []
+    if settling.too_close:
+        names, most = listed(map(verdicts.table.name_of, settling.too_close)), f"{MOST_UNITS} more {unit}s"
+        parts.append(f"Not even {most} and {MOST_SEEDS} more seeds would part it from {names}, so choose by cost.")
+    if settling.ways:
+        ways = " or ".join(
+            " and ".join(
+                counted(count, f"more {noun}") for count, noun in zip(way, (unit, "seed"), strict=True) if count
+            )
+            for way in settling.ways
+        )
+        aim = "rule out the rest" if settling.too_close else "settle it"
+        parts.append(f"About {ways} would {aim}, if the gaps stay as measured.")
+    return " ".join(parts)
+
+
+def _merging(verdicts: Verdicts, best: Cell) -> str:
+    """A sole contender has beaten every member that was lifted, which needs no second telling."""
+    merging = next((each for each in verdicts.of(best).merging if each.cell is best), None)
+    return merging_sentence(merging) if merging and (merging.not_lifted or len(verdicts.contenders) > 1) else ""
+
+
+def _cost(verdicts: Verdicts) -> str:
+    costs = [Cost.of(cell, verdicts.study) for cell in verdicts.contenders]
+    text, least = f"It runs {costs[0].words}.", cheapest(costs)
+    if least is not costs[0]:
+        name = wording.with_marks(verdicts.table.name_of(least.cell), wording.marks(least.cell))
+        return f"{text} The cheapest contender is {name}, at {wording.score(least.cell)}: it runs {least.words}."
+    return text + " No contender is known to be cheaper." * (len(costs) > 1)
+
+
+def _elsewhere(verdicts: Verdicts) -> str:
+    text = "It is fine-tuned: it has seen this data set's training labels, and may lose its edge elsewhere."
+    if (plain := verdicts.best_not_fine_tuned) is None:
+        return f"{text} Nothing here is free of that."
+    name = wording.with_marks(verdicts.table.name_of(plain), plain.marks)
+    return f"{text} Of those that have not, {name} scored best, at {wording.score(plain)}."
