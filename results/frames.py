@@ -5,8 +5,9 @@ from typing import Self
 
 import pandas as pd
 
-from results.files import number_tables
-from results.statements import statements
+from results.answer import answer
+from results.sheets import number_tables
+from results.statements import lifter_sentence
 from results.verdict import Verdicts
 
 
@@ -20,11 +21,15 @@ class Results:
     errors_2d: pd.DataFrame
     comparisons: pd.DataFrame
     verdict: dict[str, str]
-    """The closing sentence for each lifter."""
+    """The best input for each lifter, as a sentence by the column's title."""
+    ranking: pd.DataFrame
+    merging: pd.DataFrame
+    breakdown: pd.DataFrame
+    answer: str
+    """What to use, by how much it wins, how sure that is and what it costs, as the terminal gives it."""
 
     @classmethod
     def of(cls, verdicts: Verdicts) -> Self:
         frames = {name: pd.DataFrame(rows, columns=header) for name, (header, rows) in number_tables(verdicts).items()}
-        frames["comparisons"] = frames["comparisons"].astype({"low": float, "high": float})
-        frames["comparisons"]["significant"] = frames["comparisons"]["significant"] == "true"
-        return cls(**frames, verdict={each.lifter: each.sentence for each in statements(verdicts)})
+        sentences = {each.column.title: lifter_sentence(each, verdicts) for each in verdicts.each}
+        return cls(**frames, verdict=sentences, answer="\n".join(answer(verdicts).lines))

@@ -1,13 +1,14 @@
 """The papers' own figures. They are shown as published, beside ours and never in their place."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from results.comparison import Comparison
 from results.text import Table
 
 MAIN_PAPER = "Mehraban, Qin and Taati, Evaluating Recent 2D Human Pose Estimators for 2D-3D Pose Lifting"
 JOINTFORMER_PAPER = "Lutz et al., Jointformer: Single-Frame Lifting Transformer with Error Prediction and Refinement"
+_OURS = "measured here"
 
 
 @dataclass(frozen=True)
@@ -68,23 +69,25 @@ JOINTFORMER_TABLE_3 = {
 def published_tables(ours: Comparison) -> list[Table]:
     """The main paper's table, and Jointformer's where that lifter was run."""
     tables = [_main_table(ours)]
-    if any(column.lifter.startswith("jointformer") for column in ours.columns):
+    if any(column.summary.lifter.startswith("jointformer") for column in ours.columns):
         tables += _jointformer_tables(ours)
-    return tables
+    return [
+        replace(table, notes=table.notes + ours.leaks()) if any(_OURS in title for title in table.header) else table
+        for table in tables
+    ]
 
 
 def _measured(ours: Comparison, lifter: str, input_: PublishedInput) -> str:
     """Our figures for a published cell, each with its recipe; nothing unless we used the papers' test subjects."""
     if ours.study.kind != "h36m" or set(ours.study.test_subjects) != {"S9", "S11"}:
         return ""
+    mpjpe = ours.study.scorer.metrics["mpjpe"]
     return "; ".join(
-        f"{column.mean(each.name):.2f} ({column.recipe})"
-        for column in ours.columns
-        for each in ours.inputs
-        if column.lifter == lifter
-        and each.name in column.runs
-        and each.fine_tuned == input_.fine_tuned
-        and re.sub(r"[-_](ft|fine-?tuned)$", "", each.name.lower()) in input_.names
+        f"{cell.score_by(mpjpe):.2f} ({', '.join([cell.column.summary.recipe, *cell.marks])})"
+        for cell in ours.cells
+        if cell.column.summary.lifter == lifter
+        and cell.input.fine_tuned == input_.fine_tuned
+        and re.sub(r"[-_](ft|fine-?tuned)$", "", cell.input.name.lower()) in input_.names
     )
 
 
@@ -92,7 +95,7 @@ def _table(caption: str, header: list[str], rows: list[list[str]], numbers_from:
     """Leave out the columns for our figures where we have none."""
     kept = [index for index in range(len(header)) if any(row[index] for row in rows)]
     notes = [note]
-    if len(kept) > sum(not title.endswith("measured here") for title in header):
+    if len(kept) > sum(not title.endswith(_OURS) for title in header):
         notes.append("Rows are matched by name alone: check the weights, the boxes and the recipe before comparing.")
     rows = [[row[index] for index in kept] for row in rows]
     return Table(f"As published, not measured here. {caption}", [header[i] for i in kept], rows, numbers_from, notes)

@@ -4,10 +4,10 @@ import csv
 import io
 import math
 import re
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
-Value = str | int | float | None
+Value = str | bool | int | float | None
 Numbers = tuple[Sequence[str], list[list[Value]]]
 """A header, and rows whose numbers are still numbers."""
 _MOST_LEVEL_TITLES = 10
@@ -31,18 +31,27 @@ class Table:
     rows: list[list[str]]
     numbers_from: int = 1
     notes: list[str] = field(default_factory=list)
+    standings: Mapping[tuple[int, int], str] = field(default_factory=dict)
+    """By row and column, "best" or "contender"."""
 
     @classmethod
     def of_cells(cls, caption: str, header: list[str], cells: Sequence[Sequence[Value]]) -> "Table":
         rows = [[f"{cell:.1f}" if isinstance(cell, float) else str(cell) for cell in row] for row in cells]
         return cls(caption, header, rows, [isinstance(cell, float) for cell in cells[0]].index(True))
 
+    def marked(self, best: str, contender: str) -> "Table":
+        """With the standings written into the rows, by a format for each."""
+        formats, rows = {"best": best, "contender": contender}, [list(row) for row in self.rows]
+        for (row, column), standing in self.standings.items():
+            rows[row][column] = formats[standing].format(rows[row][column])
+        return replace(self, rows=rows, standings={})
+
     def markdown(self) -> str:
-        body = as_markdown(self.header, self.rows, self.numbers_from)
+        body = as_markdown(self.header, self.marked("{} (best)", "{} (contender)").rows, self.numbers_from)
         notes = "".join(f"- {markdown_text(note)}\n" for note in self.notes)
         return "\n".join(filter(None, (f"{markdown_text(self.caption)}\n", body, notes)))
 
-    def latex(self) -> str:
+    def latex(self, label: str) -> str:
         """A `table` environment, which needs the packages booktabs and graphicx."""
 
         def line(cells: Sequence[str]) -> str:
@@ -57,17 +66,21 @@ class Table:
             return rf"\rotatebox{{90}}{{{latex_text(text)}}}" if upright else latex_text(text)
 
         alignment = "".join("r" if index >= self.numbers_from else "l" for index in range(len(self.header)))
-        notes = [rf"\par\smallskip\raggedright\footnotesize {latex_text(' '.join(self.notes))}"] * bool(self.notes)
+        escaped = replace(self, rows=[[cell(*each) for each in enumerate(row)] for row in self.rows])
+        key = ["Bold: the best. Underlined: the contenders, which the data cannot rule out as the best."]
+        words = latex_text(" ".join(key * bool(self.standings) + self.notes))
+        notes = [rf"\par\smallskip\raggedright\footnotesize {words}"] * bool(words)
         lines = [
             r"\begin{table}[htbp]",
             r"\centering",
             rf"\caption{{{latex_text(self.caption)}}}",
+            rf"\label{{tab:{label}}}",
             r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
             rf"\begin{{tabular}}{{{alignment}}}",
             r"\toprule",
             line([title(*each) for each in enumerate(self.header)]),
             r"\midrule",
-            *(line([cell(*each) for each in enumerate(row)]) for row in self.rows),
+            *map(line, escaped.marked(r"\textbf{{{}}}", r"\underline{{{}}}").rows),
             r"\bottomrule",
             r"\end{tabular}}",
             *notes,
@@ -76,8 +89,10 @@ class Table:
         return "\n".join(lines) + "\n"
 
 
-def as_csv(header: Sequence[str], rows: Iterable[Sequence[Value]], number_format: str = ".3f") -> str:
+def as_csv(header: Sequence[str], rows: Iterable[Sequence[Value]], number_format: str = "z.3f") -> str:
     def written(cell: Value) -> Value:
+        if isinstance(cell, bool):
+            return str(cell).lower()
         if isinstance(cell, float):
             return "" if math.isnan(cell) else format(cell, number_format)
         # A spreadsheet would run these as formulas; it takes a leading apostrophe to mean text.

@@ -1,12 +1,9 @@
 import re
 from dataclasses import replace
 
-import numpy as np
-
 from results import published
 from results.comparison import Comparison
-from results.study import StudySummary, Take
-from tests.results.studies import estimator, runs_of
+from tests.results.studies import column, estimator, study
 from tests.shared import shared
 
 
@@ -33,12 +30,12 @@ def test_jointformers_tables_are_the_papers():
 
 def test_rule_8_ours_stand_beside_the_published_and_only_on_the_same_test_subjects():
     inputs = [estimator("cpn-ft", fine_tuned=True), estimator("vitpose-mini")]
-    runs = [run for each in inputs for run in runs_of(each.name, [[77.0]], np.ones(1), "poseformerv2", "paper")]
-    study = StudySummary("Human3.6M", ["S1"], ["S9", "S11"], inputs, runs, [Take("S9", "Walking", 1)], kind="h36m")
-    (table,) = published.published_tables(Comparison(study))
+    made = study(*((each, 77, column("poseformerv2", "paper")) for each in inputs), kind="h36m")
+    h36m = replace(made, test_subjects=["S9", "S11"])
+    (table,) = published.published_tables(Comparison(h36m))
     assert table.header[2:4] == ["PoseFormerV2, published", "PoseFormerV2, measured here"]
     assert [row for row in table.rows if row[3]] == [["CPN", "yes", "49.65", "77.00 (paper)", "42.63"]]
-    for other in (replace(study, kind="lab"), replace(study, test_subjects=["S9"])):
+    for other in (replace(h36m, kind="lab"), replace(h36m, test_subjects=["S9"])):
         (table,) = published.published_tables(Comparison(other))
         assert table.caption.startswith("As published")
         assert "77.00" not in table.markdown()
