@@ -3,7 +3,7 @@
 import io
 import textwrap
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import matplotlib
@@ -13,7 +13,8 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.figure import Figure
 
-from results import charts, style, tables
+from results import charts, style, tables, wording
+from results.cells import Cell
 from results.excerpts import TURN_DEGREES, Excerpts
 from results.files import FIGURE_FORMATS, FIGURES
 from results.verdict import Verdicts
@@ -34,6 +35,7 @@ _SETTINGS: dict[Any, object] = {
 }
 _MARKERS = "osD^vP"
 _POSES_IN_A_ROW = 6
+_NAME_LETTERS = 44
 
 
 def figure_files(verdicts: Verdicts, excerpts: Excerpts) -> Iterator[tuple[str, bytes]]:
@@ -43,7 +45,8 @@ def figure_files(verdicts: Verdicts, excerpts: Excerpts) -> Iterator[tuple[str, 
         matplotlib.rcParams.update(_SETTINGS)
         warnings.filterwarnings("ignore", "Glyph .* missing from font")
         figures = (
-            _differences(verdicts),
+            _intervals(tables.ranking(verdicts)),
+            _intervals([each for verdict in verdicts.each for each in tables.differences(verdict, verdicts)]),
             _joints(verdicts),
             _poses(verdicts, excerpts),
             _scatter(verdicts),
@@ -51,6 +54,8 @@ def figure_files(verdicts: Verdicts, excerpts: Excerpts) -> Iterator[tuple[str, 
         )
         for name, figure in zip(FIGURES, figures, strict=True):
             if figure:
+                if name != "joints":
+                    _footnote(figure, verdicts.table.leaks())
                 # Measured once for both formats, which halves the drawing.
                 box = figure.get_tightbbox(FigureCanvasAgg(figure).get_renderer()).padded(0.05)
                 for suffix in FIGURE_FORMATS:
@@ -69,45 +74,69 @@ def _panels(heights: list[float], gap: float, width: float = _WIDTH - 1.2) -> tu
 
 
 def _legend(axes: Axes, handles: list, names: list[str]) -> None:
-    axes.legend(handles, names, loc="upper left", bbox_to_anchor=(1.01, 1), borderaxespad=0)
+    """Beside the panel, which `_legend_height` makes tall enough."""
+    axes.legend(
+        handles, [_wrapped(name) for name in names], loc="upper left", bbox_to_anchor=(1.01, 1), borderaxespad=0
+    )
 
 
-def _differences(verdicts: Verdicts) -> Figure | None:
-    compared = [verdict for verdict in verdicts.each if verdict.contrasts]
-    if not compared:
+def _wrapped(name: str) -> str:
+    return textwrap.fill(name, _NAME_LETTERS)
+
+
+def _legend_height(names: Iterable[str]) -> float:
+    """In inches."""
+    return max(2.1, sum(0.06 + 0.125 * len(_wrapped(name).splitlines()) for name in names))
+
+
+def _marked(cell: Cell) -> str:
+    return wording.with_marks(cell.input.name, wording.marks(cell))
+
+
+def _footnote(figure: Figure, notes: list[str]) -> None:
+    if notes:
+        box = figure.get_tightbbox(FigureCanvasAgg(figure).get_renderer())
+        text = "\n".join(textwrap.fill(note, int(18 * box.width)) for note in notes)
+        figure.text(box.x0 / figure.get_figwidth(), (box.y0 - 0.1) / figure.get_figheight(), text, va="top", fontsize=7)
+
+
+def _intervals(groups: list[tables.Intervals]) -> Figure | None:
+    if not groups:
         return None
-    figure, panels = _panels([0.2 * (len(each.contrasts) + len(each.merging) + 1) for each in compared], 0.75)
-    for verdict, axes in zip(compared, panels, strict=True):
-        rows = tables.labelled_contrasts(verdict)
-        for row, each in enumerate(rows.values()):
-            colour = style.FINDING_COLOURS[each.finding]
-            axes.plot(each.interval or [], [row] * len(each.interval or []), color=colour)
-            axes.plot(
-                each.difference, row, "o", color=colour, markersize=4, fillstyle=None if each.significant else "none"
-            )
+    labels = [[_wrapped(wording.with_marks(row.name, row.marks)) for row in each.rows] for each in groups]
+    heights = [(0.06 + 0.13 * max(len(name.splitlines()) for name in names)) * (len(names) + 1) for names in labels]
+    figure, panels = _panels(heights, 0.95, _WIDTH - 2.6)
+    for group, names, axes in zip(groups, labels, panels, strict=True):
+        for place, row in enumerate(group.rows):
+            colour = style.TONE_COLOURS[style.TONES[row.finding]]
+            if each := row.contrast:
+                axes.plot(
+                    [each.low, each.difference, each.high], [place] * 3, "o-", color=colour, markersize=4, markevery=[1]
+                )
+            axes.text(1.02, place, row.finding, color=colour, va="center", transform=axes.get_yaxis_transform())
         axes.axvline(0, color="black", linewidth=0.6)
-        axes.set_yticks(range(len(rows)), list(rows))
-        axes.set_ylim(len(rows) - 0.3, -0.7)
+        axes.set_yticks(range(len(names)), names)
+        axes.set_ylim(len(names) - 0.3, -0.7)
         axes.grid(axis="x")
-        axes.set_title(verdict.column.title)
-        intervals = "with 95% intervals" if any(each.interval for each in rows.values()) else "without intervals"
-        axes.set_xlabel(f"MPJPE minus that of {verdict.contrasts[0].baseline.name}, mm, {intervals}")
+        axes.set_title(group.title)
+        bars = " The bars are 95% intervals." * any(row.contrast and row.contrast.has_interval for row in group.rows)
+        axes.set_xlabel(textwrap.fill(wording.capitalised(group.quantity) + bars, 80))
     return figure
 
 
 def _joints(verdicts: Verdicts) -> Figure | None:
     """As the main paper's Figure 3."""
-    study = verdicts.study
-    estimators, colours = [each for each in study.inputs if each.is_estimator], style.input_colours(study)
-    if not estimators:
+    estimators, splits = [each for each in verdicts.table.inputs_2d if each.is_estimator], tables.splits(verdicts.table)
+    if not estimators or not splits:
         return None
-    figure, (axes,) = _panels([2.2], 0)
-    split, width, bars = tables.splits(study)[0], 0.8 / len(estimators), []
+    names, colours = [tables.marked_name(each) for each in estimators], style.input_colours(verdicts.study)
+    figure, (axes,) = _panels([_legend_height(names)], 0)
+    split, width, bars = splits[0], 0.8 / len(estimators), []
     for index, each in enumerate(estimators):
         lefts = np.arange(len(tables.JOINT_LABELS)) - 0.4 + index * width
         corners = [
             [(left, 0), (left, error), (left + width, error), (left + width, 0)]
-            for left, error in zip(lefts, each.errors_2d[split], strict=True)
+            for left, error in zip(lefts, np.nan_to_num(each.errors_2d[split]), strict=True)
         ]
         bars.append(axes.add_collection(PolyCollection(corners, facecolors=colours[each.name])))
     axes.autoscale_view()
@@ -117,14 +146,14 @@ def _joints(verdicts: Verdicts) -> Figure | None:
     axes.set(xlim=(-0.6, len(tables.JOINT_LABELS) - 0.4), ylim=(0, None))
     axes.set_ylabel(f"2D error on the {tables.SPLIT_LABELS[split]} frames, px")
     axes.grid(axis="y")
-    _legend(axes, bars, [tables.marked_name(each) for each in estimators])
+    _legend(axes, bars, names)
     return figure
 
 
 def _poses(verdicts: Verdicts, excerpts: Excerpts) -> Figure:
     """As the main paper's Figure 4, at each lifter's typical frame."""
-    rows = [-(-len(verdict.column.runs) // _POSES_IN_A_ROW) for verdict in verdicts.each]
-    width, height = 1.5, 2.6  # Of one pose's place, in metres.
+    rows = [-(-len(verdict.cells) // _POSES_IN_A_ROW) for verdict in verdicts.each]
+    width, height = 1.5, 2.8  # Of one pose's place, in metres.
     figure, panels = _panels([count * _WIDTH / _POSES_IN_A_ROW * height / width for count in rows], 0.3, _WIDTH)
     views = [
         np.array([[np.cos(turn), 0], [0, 1], [np.sin(turn), 0]]) for turn in np.radians([TURN_DEGREES, -TURN_DEGREES])
@@ -137,14 +166,15 @@ def _poses(verdicts: Verdicts, excerpts: Excerpts) -> Figure:
         view = views[np.argmax([(excerpt.truth.poses[excerpt.key] @ each)[:, 0].std() for each in views])]
         truth = excerpt.truth.poses[excerpt.key] @ view
         centre = (truth.min(axis=0) + truth.max(axis=0)) / 2
-        scale = min(1, *(np.array([width, height - 0.6]) / np.ptp(truth, axis=0).clip(0.1)))
+        scale = min(1, *(np.array([width, height - 0.8]) / np.ptp(truth, axis=0).clip(0.1)))
         for index, name in enumerate(each.name for each in verdicts.table.inputs if each.name in excerpt.tracks):
             row, column = divmod(index, _POSES_IN_A_ROW)
             place, track = np.array([(column + 0.5) * width, row * height + 1.05]), excerpt.tracks[name]
             for pose, colours, thickness in ((truth, "#c9cdd3", 3.5), (track.poses[excerpt.key] @ view, sides, 1.3)):
                 bones = list((scale * (pose - centre) + place)[ends])
                 axes.add_collection(LineCollection(bones, colors=colours, linewidths=thickness, capstyle="round"))
-            label = f"{textwrap.fill(name, 18)}\n{track.errors[excerpt.key]:.0f} mm"
+            short = name if len(name) <= _NAME_LETTERS else f"{name[:20]}…{name[-20:]}"
+            label = f"{textwrap.fill(short, 18)}\n{track.errors[excerpt.key]:.0f} mm"
             axes.text(place[0], place[1] + 1.05, label, ha="center", va="top", fontsize=7)
         axes.set(xlim=(0, _POSES_IN_A_ROW * width), ylim=(count * height, 0))
         axes.set_axis_off()
@@ -153,38 +183,43 @@ def _poses(verdicts: Verdicts, excerpts: Excerpts) -> Figure:
 
 
 def _scatter(verdicts: Verdicts) -> Figure | None:
-    drawn = [(each, points) for each in verdicts.table.columns if (points := charts.points_2d_3d(each, verdicts.table))]
+    drawn = [(each.column, points) for each in verdicts.each if (points := charts.points_2d_3d(each))]
     if not drawn:
         return None
-    figure, panels = _panels([max(2.0, 0.17 * len(points)) for _, points in drawn], 0.75, 3.2)
+    figure, panels = _panels([_legend_height(_marked(each.cell) for each in points) for _, points in drawn], 0.75, 3.2)
     colours = style.input_colours(verdicts.study)
     for (column, points), axes in zip(drawn, panels, strict=True):
         marks = []
         for point in points:
-            marker = _MARKERS[list(colours).index(point.input.name) % len(_MARKERS)]
-            fill = "none" if point.input.merged else None
-            marks += axes.plot(point.error_2d, point.error_3d, marker, color=colours[point.input.name], fillstyle=fill)
-        axes.set(xlabel="2D error on the test frames, px", ylabel="MPJPE, mm")
+            name, fill = point.cell.input.name, "none" if point.cell.input.merged else None
+            marks += axes.plot(
+                point.error_2d, point.cell.score, _marker(name, colours), color=colours[name], fillstyle=fill
+            )
+        axes.set(xlabel="2D error on the test frames, px", ylabel=wording.heading(verdicts.metric))
         axes.set_title(column.title)
         axes.margins(0.1)
         axes.grid()
-        _legend(axes, marks, [tables.marked_name(point.input) for point in points])
+        _legend(axes, marks, [_marked(point.cell) for point in points])
     return figure
 
 
+def _marker(name: str, colours: dict[str, str]) -> str:
+    return _MARKERS[list(colours).index(name) % len(_MARKERS)]
+
+
 def _actions(verdicts: Verdicts) -> Figure:
-    figure, panels = _panels([2.0] * len(verdicts.each), 1.0)
-    colours = style.input_colours(verdicts.study)
+    colours, actions = style.input_colours(verdicts.study), verdicts.study.scorer.groups("action")
+    gap = 0.5 + 0.05 * max(map(len, actions))
+    figure, panels = _panels([_legend_height(map(_marked, each.cells)) for each in verdicts.each], gap)
     for verdict, axes in zip(verdicts.each, panels, strict=True):
-        actions, errors = tables.action_errors(verdict.column, verdicts.table)
         marks = []
-        for index, (name, values) in enumerate(errors.items()):
-            places = np.arange(len(actions)) + 0.7 * ((index + 0.5) / len(errors) - 0.5)
-            marker = _MARKERS[list(colours).index(name) % len(_MARKERS)]
-            marks += axes.plot(places, values, marker, color=colours[name], markersize=3.5)
+        for index, cell in enumerate(verdict.cells):
+            name, values = cell.input.name, cell.by_group(verdicts.metric, "action").mean(axis=0)
+            places = np.arange(len(actions)) + 0.7 * ((index + 0.5) / len(verdict.cells) - 0.5)
+            marks += axes.plot(places, values, _marker(name, colours), color=colours[name], markersize=3.5)
         axes.set_xticks(range(len(actions)), actions, rotation=45, ha="right", rotation_mode="anchor")
-        axes.set(xlim=(-0.5, len(actions) - 0.5), ylabel="MPJPE, mm")
+        axes.set(xlim=(-0.5, len(actions) - 0.5), ylabel=wording.heading(verdicts.metric))
         axes.set_title(verdict.column.title)
         axes.grid(axis="y")
-        _legend(axes, marks, [tables.marked_name(each) for each in verdicts.table.inputs if each.name in errors])
+        _legend(axes, marks, [_marked(cell) for cell in verdict.cells])
     return figure

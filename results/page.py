@@ -11,12 +11,15 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from jinja2.utils import htmlsafe_json_dumps
 from markupsafe import Markup
 
-from results import charts, style, tables
+from results import charts, statements, style, tables, wording
+from results.answer import answer
 from results.excerpts import TURN_DEGREES, Excerpt, Excerpts, Joints
+from results.files import latex_file, latex_tables
 from results.published import published_tables
-from results.statements import method, statements
-from results.text import Table
-from results.verdict import Verdict, Verdicts, best_in_training
+from results.scores import GROUPINGS
+from results.sheets import verdict_tables
+from results.text import Table, as_csv
+from results.verdict import Verdict, Verdicts
 
 PAGE_FILE, POSES_FILE = "report.html", "report-poses.js"
 _MISSING = np.iinfo(np.int16).min
@@ -38,8 +41,8 @@ def page_files(
     private: bool,
 ) -> dict[str, str | None]:
     """The page and, where the motion is `private`, the file beside it that holds what the viewer plays."""
-    study, table, script = verdicts.study, verdicts.table, _asset("viewer.js")
-    lifters = [_viewed(each, verdicts, excerpts[each.column.title]) for each in verdicts.each]
+    study, table, script = verdicts.study, verdicts.table, _asset("viewer.js") + _asset("page.js")
+    lifters = [_viewed(each, excerpts[each.column.title]) for each in verdicts.each]
     poses = htmlsafe_json_dumps({"lifters": lifters, "bones": style.BONES, "missing": _MISSING})
     # Both files bear it, so that a page never plays another report's poses.
     stamp = hashlib.sha256(poses.encode()).hexdigest()[:32]
@@ -51,13 +54,12 @@ def page_files(
             study=study,
             table=table,
             verdicts=verdicts,
-            statements=statements(verdicts),
-            method=method(verdicts),
+            answer=answer(verdicts),
+            downloads=_downloads(verdicts),
             published=published_tables(table),
             protocol=protocol,
             provenance=provenance,
             stills_note=stills_note,
-            baseline_2d=best_in_training([each for each in study.inputs if each.is_estimator]),
             colours=style.input_colours(study),
             stamp=stamp,
             poses_file=POSES_FILE,
@@ -70,6 +72,14 @@ def page_files(
     return {POSES_FILE: poses_script if private else None, PAGE_FILE: page}
 
 
+def _downloads(verdicts: Verdicts) -> dict[str, str]:
+    """Addresses that hold the files of these names, so that the page alone is enough to save them."""
+    texts: dict[str, str | None] = {f"{name}.csv": as_csv(*table) for name, table in verdict_tables(verdicts).items()}
+    latex = latex_tables(verdicts)
+    texts |= {f"{name}.tex": latex_file(name, latex[name]) for name in ("table", "ranking", "differences", "merging")}
+    return {name: f"data:text/plain;base64,{_base64(text.encode())}" for name, text in texts.items() if text}
+
+
 @cache
 def _templates() -> Environment:
     templates = Environment(
@@ -79,9 +89,10 @@ def _templates() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.globals |= {"charts": charts, "style": style, "tables": tables, "figure": _FIGURE, "turn": TURN_DEGREES}
+    templates.globals |= {"charts": charts, "statements": statements, "style": style, "tables": tables}
+    templates.globals |= {"wording": wording, "figure": _FIGURE, "turn": TURN_DEGREES, "groupings": GROUPINGS}
     templates.filters["minus"] = _with_minus_signs
-    templates.filters["signed"] = lambda value: _with_minus_signs(f"{value:+.2f}")
+    templates.filters["signed"] = lambda value: _with_minus_signs(wording.signed(value))
     templates.filters["tick"] = lambda value: _with_minus_signs(f"{value:g}")
     return templates
 
@@ -96,14 +107,14 @@ def _asset(name: str) -> str:
     return templates.loader.get_source(templates, name)[0]
 
 
-def _viewed(verdict: Verdict, verdicts: Verdicts, excerpts: list[Excerpt]) -> dict[str, Any]:
-    """What the viewer shows for one lifter. It opens on the input that is most worth seeing beside the baseline."""
-    names = [each.name for each in verdicts.table.inputs if each.name in verdict.column.runs]
-    nearest = verdict.winner or min(verdict.contrasts, key=lambda each: each.difference, default=None)
+def _viewed(verdict: Verdict, excerpts: list[Excerpt]) -> dict[str, Any]:
+    """What the viewer shows for one lifter. It opens on the best input beside the baseline."""
+    names = [cell.input.name for cell in verdict.cells]
+    others = [each.cell.input.name for each in verdict.ranking if each.cell is not verdict.baseline]
     return {
         "inputs": names,
-        "baseline": verdict.baseline.name if verdict.baseline else None,
-        "opening": nearest.input.name if nearest else names[0],
+        "baseline": verdict.baseline.input.name if verdict.baseline else None,
+        "opening": (others or names)[0],
         "excerpts": [
             {
                 "sequence": excerpt.sequence,

@@ -1,4 +1,4 @@
-// The page's controls, and the pose viewer. Names from the data are only ever set as text.
+// The pose viewer. Names from the data are only ever set as text.
 const viewer = document.getElementById("viewer");
 const { lifters, bones, missing } = window.poses?.[viewer.dataset.stamp] ?? {};
 viewer.hidden = !lifters;
@@ -125,17 +125,6 @@ function chooseLifter(index) {
   chooseInput();
 }
 
-function choose(kind, index) {
-  for (const select of document.querySelectorAll(`[data-chooses=${kind}]`)) select.selectedIndex = index;
-  for (const part of document.querySelectorAll(`[data-${kind}]`)) {
-    part.classList.toggle("elsewhere", Number(part.dataset[kind]) !== index);
-  }
-  if (kind === "lifter" && lifters) chooseLifter(index);
-}
-
-for (const select of document.querySelectorAll("[data-chooses]")) {
-  select.onchange = () => choose(select.dataset.chooses, select.selectedIndex);
-}
 for (const canvas of document.querySelectorAll("#baseline-panel canvas, #input-panel canvas")) {
   canvas.onpointermove = (event) => {
     if (!event.buttons) return;
@@ -151,5 +140,3 @@ frame.oninput = () => {
 };
 turn.oninput = draw;
 if (lifters) addEventListener("resize", draw);
-choose("split", 0);
-choose("lifter", 0);

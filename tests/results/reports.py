@@ -1,0 +1,109 @@
+"""Made-up studies with all that a report shows: cameras, views, every metric, speeds and poses."""
+
+from dataclasses import replace
+from itertools import product
+
+import numpy as np
+
+from results.excerpts import Excerpt, Joints
+from results.metrics import METRICS
+from results.page import _FIGURE, page_files
+from results.scores import VIEWS, Part, Totals
+from results.study import RunSummary, Throughput
+from results.text import Table
+from tests.results.studies import column, estimator, merge, study_of
+
+SCRIPT, ODD, FORMULA = "<script>", r"_$\nope$ & </script><img src=x> 100%", "=1+1"
+FRAMES = 11
+
+
+def full_study(errors, columns, subjects=3, actions=("walk", "sit", "jump"), seeds=3, cameras=2, **more):
+    """`errors` pairs each input with its MPJPE, to which each further column adds 4 mm."""
+    random = np.random.default_rng(0)
+    parts = [
+        Part(f"P{subject + 1}", action, action, f"cam{camera + 1}", view, int(random.integers(50, 200)))
+        for subject, action, camera, view in product(range(subjects), actions, range(cameras), VIEWS)
+    ]
+    counts, runs = np.repeat([[part.frames] for part in parts], 17, axis=1), []
+    shape = np.linspace(0.2, 1.8, 17) * random.uniform(0.8, 1.2, (len(parts), 1))
+    for (place, of), (each, error) in product(enumerate(columns), errors):
+        suits = random.normal(0, 0.6, subjects * len(actions)).repeat(cameras * len(VIEWS))[:, None]
+        for seed in range(seeds if of.is_trained else 1):
+            values = (error + 4 * place + suits + random.normal(0, 0.1)) * shape
+            totals = {
+                m.name: Totals(counts * (100 - values / 4 if m.higher_is_better else values), counts) for m in METRICS
+            }
+            runs.append(RunSummary(each.name, of, seed, totals | {"coverage": Totals(100.0 * counts, counts)}))
+    return study_of([each for each, _ in errors], runs, parts, list(METRICS), **more)
+
+
+def timed(name, error_2d, milliseconds):
+    return estimator(name, error_2d, model=f"{name}-net", speed=Throughput(1000, milliseconds, "an abacus"))
+
+
+TRUTH = estimator("gt", 0, uses_truth=True)
+
+
+def usual():
+    errors = [
+        (timed("large", 4, 80), 50.3),
+        (timed("small", 6, 9), 53),
+        (timed("swapper", 3, 20), 64),
+        (merge("average", "large", "small", "swapper"), 50),
+        (merge("wta", "large", "small", winners=["large"] * 10 + ["small"] * 7), 51),
+        (TRUTH, 30),
+    ]
+    columns = [column("first", parameters=1_200_000, seconds_per_frame=3e-4), column("second", parameters=90_000)]
+    return full_study(errors, columns, synthetic=True, versions={"liftbench": "0.0"})
+
+
+def one_lifter():
+    errors = [(estimator(SCRIPT), 50), (estimator(ODD, 7), 60), (merge(FORMULA, SCRIPT, ODD, strategy="mine"), 45)]
+    return full_study(errors, [column("given", "weights", is_trained=False)], 8, (FORMULA, "walk"))
+
+
+def long_names():
+    names = [f"an_estimator_with_a_very_long_name_from_the_second_attempt_in_march_number_{n}" for n in range(3)]
+    single = merge("learned-single", names[0], strategy="learned", fine_tuned=True)
+    learned = merge("learned", *names, fine_tuned=True, companion=single.name)
+    errors = [*((timed(name, 4 + n, 30), 50 + 3 * n) for n, name in enumerate(names)), (learned, 43), (single, 47)]
+    columns = [column(f"a_lifter_with_a_long_name_and_no_spaces_in_it_version_{n}") for n in range(4)]
+    made = full_study(errors, columns, 8, [f"a_long_name_for_action_{n}" for n in range(15)], seeds=1, cameras=1)
+    runs = [replace(run, seen=("P1",)) if run.input == names[2] else run for run in made.runs]
+    return replace(made, runs=runs, fold_of={name: n % 4 for n, name in enumerate(made.test_subjects)})
+
+
+def forty_inputs():
+    errors = [(estimator(f"input-{n}", 3 + n * 7 % 40 / 10), 50 + n / 4) for n in range(40)]
+    return full_study(errors, [column("first"), column("second")], 2, cameras=1)
+
+
+def excerpts_of(verdicts):
+    """For each column a typical excerpt, and one for each input in which it is 99 mm off and found nobody at first."""
+    flat = (np.array(_FIGURE) - _FIGURE[0]) / 100
+    poses = np.stack([np.column_stack([flat, np.sin(flat[:, 0] * frame)]) for frame in np.linspace(0, 1, FRAMES)])
+
+    def joints(error, gap=False):
+        keypoints = poses[..., :2] + error / 1000
+        keypoints[: int(gap)] = np.nan
+        return Joints(poses + error / 1000 * np.sin(np.arange(17))[:, None], keypoints, np.full(FRAMES, error))
+
+    def excerpts(verdict):
+        tracks = {cell.input.name: joints(round(cell.score)) for cell in verdict.cells}
+        baseline = {verdict.baseline.input.name: joints(50)} if verdict.baseline else {}
+        return [Excerpt("P1/walk/cam1", range(FRAMES), 5, 25, joints(0), tracks)] + [
+            Excerpt("P2/sit/cam1", range(1, 2 * FRAMES, 2), 3, 25, joints(0), baseline | {name: joints(99, True)}, name)
+            for name in tracks
+        ]
+
+    return {verdict.column.title: excerpts(verdict) for verdict in verdicts.each}
+
+
+def write_page(folder, verdicts, private=False):
+    rows = [[each.name, "imported", "from 2d.npz", "h36m", "", "0123456789abcdef"] for each in verdicts.table.inputs]
+    provenance = Table("The inputs.", ["input", "kind", "origin", "skeleton", "boxes", "fingerprint"], rows, 6)
+    folder.mkdir(exist_ok=True)
+    for name, text in page_files(verdicts, excerpts_of(verdicts), [], [provenance], "", private).items():
+        if text:
+            (folder / name).write_text(text, encoding="utf-8")
+    return folder
