@@ -116,7 +116,8 @@ def _to_settle(verdicts: Verdicts) -> str:
     settling, parts = verdicts.to_settle(), []
     if settling.too_close:
         names, most = listed(map(verdicts.table.name_of, settling.too_close)), f"{MOST_UNITS} more {unit}s"
-        parts.append(f"Not even {most} and {MOST_SEEDS} more seeds would part it from {names}, so choose by cost.")
+        most += f" and {MOST_SEEDS} more seeds"
+        parts.append(f"At this gap, not even {most} would part it from {names}, so choose by cost.")
     if settling.ways:
         ways = " or ".join(
             " and ".join(

@@ -67,8 +67,8 @@ def methods(verdicts: Verdicts) -> str:
     size = f"{counted(len(takes), 'take')}, {counted(cameras, 'camera')}, "
     size += counted(sum(take.frames for take in takes), "frame")
     tested = f"{counted(len(study.test_subjects), 'subject')} ({listed(study.test_subjects, 12)}; {size})"
-    parts = [f"We compared {counted(len(table.inputs), '2D input')} with {counted(len(table.columns), 'lifter')}"]
-    parts[0] += f" on {study.dataset}."
+    grid = f"{counted(len(table.inputs), 'input')} of 2D keypoints with {counted(len(table.columns), 'lifter')}"
+    parts = [f"We compared {grid} on {study.dataset}."]
     if study.folds > 1:
         parts.append(f"We tested on {tested} by {study.folds}-fold cross-validation by subject.")
         parts.append("Whatever was fitted here was fitted within the fold.")
@@ -88,9 +88,9 @@ def methods(verdicts: Verdicts) -> str:
         if verdicts.differences.units.in_folds:
             parts.append("The data's variance has Nadeau and Bengio's correction for overlapping training sets.")
         parts.append(
-            f"The {len(verdicts.ranking)} combinations were ranked by multiple comparisons with the best. Differences "
-            f"from a baseline or a member have Bonferroni's correction for {counted(verdicts.pairs, 'pair')}. "
-            "Each of these two sets of intervals has its own 95%."
+            f"The {len(verdicts.ranking)} combinations of an input and a lifter were ranked by multiple comparisons "
+            "with the best. Differences from a baseline or a member have Bonferroni's correction for "
+            f"{counted(verdicts.pairs, 'pair')}. Each of these two sets of intervals has its own 95%."
         )
     parts += notes + table.caveats()
     if study.versions:

@@ -56,7 +56,7 @@ def test_without_a_true_difference_the_best_contends_and_few_studies_name_a_winn
 
 @pytest.mark.parametrize("step", [0.3, 20], ids=["small effects", "large effects"])
 @pytest.mark.parametrize(("world", "studies"), cases(WORLDS | HARDER))
-def test_all_intervals_cover_at_once(world, studies, step):
+def test_rule_1_all_intervals_cover_at_once_though_the_scores_chose_the_pairs(world, studies, step):
     found = rates(world, studies, step=step)
     assert found["best contends"] >= 0.94 and found["all cover"] >= 0.93
 
@@ -73,6 +73,21 @@ def test_an_input_whose_seeds_spread_four_times_as_much_seldom_wins_or_loses_by_
 )
 def test_a_lead_of_five_standard_errors_is_the_sole_contender(world, studies):
     assert rates(world, studies, lead=5 * world.standard_error)["best wins alone"] >= 0.75
+
+
+@pytest.mark.slow
+@pytest.mark.xfail(strict=True, reason="Three seeds say too little about how much the seeds vary.")
+@pytest.mark.parametrize(
+    ("world", "lead", "step", "rate", "target"),
+    [
+        pytest.param(HARDER["mostly seeds"], 5, 0, "best wins alone", 0.75, id="a lead, mostly seeds"),
+        # With a base for each, the standard error between two lifters is twice that within one.
+        pytest.param(WORLDS["59 takes, 12 cells of 3 lifters"], 10, 0, "best wins alone", 0.75, id="a lead, 3 bases"),
+        pytest.param(UNSTEADY["mostly seeds"], 0, 20, "all cover", 0.93, id="large effects, an unsteady best"),
+    ],
+)
+def test_the_targets_where_seeds_are_the_main_noise(world, lead, step, rate, target):
+    assert rates(world, 2000, lead * world.standard_error, step)[rate] >= target
 
 
 def test_a_wild_input_does_not_hide_anothers_lead():
