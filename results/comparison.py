@@ -5,9 +5,9 @@ from collections.abc import Iterable, Sequence
 
 from results.cells import Cell, Column, cells_of, chosen_cells, column_title
 from results.study import InputSummary, StudySummary
-from results.wording import SYNTHETIC
 
 __all__ = ["Comparison", "column_title"]
+SYNTHETIC = "The data is synthetic, so this ranks no real model."
 
 
 class Comparison:

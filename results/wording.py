@@ -9,7 +9,6 @@ from results.metrics import Metric
 from results.study import InputSummary
 
 SIGNS = "Below 0 is better."
-SYNTHETIC = "The data is synthetic, so this ranks no real model."
 ONE_SEED = "With one seed, an interval holds for those trained weights only: another training may come out otherwise."
 _STRATEGIES = {
     "wta": "takes each joint from whichever of {} found it best on the training frames",
