@@ -5,9 +5,7 @@
 Each timing ends when the GPU has finished. The memory is the most that torch reserved on it.
 """
 
-import atexit
 import os
-import shutil
 import tempfile
 from functools import partial
 from pathlib import Path
@@ -17,7 +15,6 @@ from unittest import mock
 import cv2
 import numpy as np
 import torch
-from pipeline.subject_boxes import SubjectBoxes
 
 import lifters
 from benchmarks import authors
@@ -25,16 +22,10 @@ from benchmarks.estimators import with_random_weights
 from benchmarks.lifters import new_trainer, our_scoring, random_sequence
 from benchmarks.timing import in_own_processes
 from estimators.detectors import find_detector
-from pipeline.datasets import Draft
-from pipeline.extraction import Extraction, extract_sequence
-from pipeline.media.video import video_writer
-from pipeline.workspace import Workspace
-from pipeline.workspace.dataset import DatasetRecord
-from pipeline.workspace.inputs import InputRecord
-from pipeline.workspace.provenance import FileStamp, Provenance
+from pipeline.extraction.batches import estimated
+from pipeline.media.video import read_frames, video_writer
 from posecore.acceleration import PRECISION_VARIABLE
 from posecore.skeletons import H36M
-from tests.synthetic import CAMERA
 
 FRAMES, TAKES = 2500, 40
 """A video of Human3.6M's usual length and size, listed often enough to count as a long job."""
@@ -50,25 +41,11 @@ def film(path):
     return path
 
 
-def extraction(name, video):
-    """From the H.264 file to the stored keypoints, with boxes at hand."""
-    workspace, draft = Workspace(tempfile.mkdtemp()), Draft("benchmark")
-    atexit.register(shutil.rmtree, workspace.folder)
-    camera = CAMERA.model_copy(
-        update={"width": 1000, "height": 1000, "focal_length": (1145, 1145), "center": (500, 500)}
-    )
-    joints = np.broadcast_to(np.random.default_rng(0).random((17, 3)) * (0.6, 0.6, 1.7), (FRAMES, 17, 3))
-    for take in range(TAKES):
-        draft.add("S1", str(take), "walk", "train", joints, 50, [camera])
-    stamp = FileStamp.of(video)
-    filmed = [each.model_copy(update={"video": stamp}) for each in draft.sequences]
-    workspace.set_dataset(DatasetRecord(name="benchmark", kind="lab", sources=[], sequences=filmed), draft.motions)
-    record = InputRecord(
-        name=name, kind="extracted", skeleton=H36M, channels=3, origin="", provenance=Provenance.of("extract")
-    )
-    sequence = workspace.dataset.sequences[0]
-    job = Extraction(with_random_weights(name, "cuda"), workspace.new_input(record), {sequence.key})
-    return partial(extract_sequence, sequence, [job], SubjectBoxes(workspace, "gt", None, "cuda"), None, lambda _: None)
+def extraction(name, video, device="cuda"):
+    """From the H.264 file to the keypoints, with boxes at hand."""
+    estimator, box = with_random_weights(name, device), np.array([350.0, 250, 650, 750])
+    estimator.expect(FRAMES * TAKES)
+    return lambda: [batch.keypoints for batch in estimated([estimator], ((image, box) for image in read_frames(video)))]
 
 
 def our_training(name, batch, steps, precision="mixed"):

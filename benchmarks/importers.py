@@ -18,9 +18,8 @@ import h5py
 import numpy as np
 import orjson
 import pandas as pd
-from pipeline.commands.exporting import export
 
-from pipeline.commands.importing import import_keypoints
+from pipeline.api import Study
 from pipeline.formats import isolation
 from pipeline.formats.sources import find_format, open_clips
 from pipeline.workspace import Workspace
@@ -71,7 +70,7 @@ def whole_import(warm_up, case):
     """Run in a new process: the seconds, and the megabytes that it adds."""
 
     def run(workspace, path):
-        import_keypoints(Workspace(workspace), path, path.name[:70], skeleton_name="coco", replace=True)
+        Study(workspace).import_keypoints(path, path.name[:70], skeleton="coco", replace=True)
 
     cpu_seconds(run, *warm_up)
     before, seconds = megabytes("VmRSS"), cpu_seconds(run, *case)
@@ -81,11 +80,13 @@ def whole_import(warm_up, case):
 def prepare(folder, frames):
     """Return a workspace with one sequence, and (frames, 2, 17, 3) of its subject and someone who stands close."""
     workspace = Workspace(folder / f"workspace-{frames}")
-    names = {"subject": "P", "take": "walk", "action": "walk", "split": "test", "motion": "walk"}
+    names = {"subject": "P", "take": "walk", "action": "walk", "motion": "walk"}
     sequence = Sequence(**names, camera=CAMERA, frame_rate=50, frames=frames)
-    workspace.set_dataset(
-        DatasetRecord(name="a", kind="lab", sources=[], sequences=[sequence]), {"walk": motion(frames)}
+    record = DatasetRecord(
+        name="a", kind="lab", sources=[], sequences=[sequence], splits=[{"train": [], "test": [sequence.name]}]
     )
+    with workspace.claimed():
+        workspace.set_dataset(record, {"walk": motion(frames)})
     subject = in_skeleton(workspace.dataset.pixels(sequence), COCO)
     people = np.stack([subject, subject + np.array([25, 0, 0.3])], axis=1)
     return workspace.folder, np.random.default_rng(0).normal(people, (1, 1, 0.05)).astype(np.float32)
@@ -121,8 +122,7 @@ def main():
                 with tempfile.TemporaryDirectory(dir=scratch) as folder:
                     measure(tool, Path(folder), studies)
         for ending in ("npz", "json", "csv"):
-            out = Path(scratch, f"out.{ending}")
-            small, large = (cpu_seconds(export, Workspace(each), "gt", None, out) for each, _ in studies[1:])
+            small, large = (cpu_seconds(Study(each).export, "gt", f"{each}.{ending}") for each, _ in studies[1:])
             print(f"{'export to ' + ending:<45}{small:10.3f}{large:8.3f}{large / small:6.1f}x")
 
 

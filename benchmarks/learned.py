@@ -6,36 +6,25 @@
 """
 
 import argparse
-import csv
 import statistics
 import tempfile
-from collections import defaultdict
 
+from pipeline.api import Study
 from pipeline.commands.demo import ESTIMATORS
-from pipeline.commands.extract import ExtractOptions, extract
-from pipeline.commands.lift import lift
-from pipeline.commands.merging import merge
-from pipeline.commands.prepare import prepare
-from pipeline.datasets import Request
-from pipeline.lifting.plan import LiftOptions
 from pipeline.workspace import Workspace
 from pipeline.workspace.inputs import errors_2d
 
 PAPERS_MERGES = ["wta", "average", "weighted", "concatenate"]
 
 
-def measure(workspace, studio_seed, lifter):
-    prepare(workspace, "studio", Request(seed=studio_seed))
-    extract(workspace, ExtractOptions(ESTIMATORS))
+def measure(study, studio_seed, lifter):
+    study.prepare("studio", seed=studio_seed)
+    study.extract(ESTIMATORS)
     for strategy in (*PAPERS_MERGES, "robust", "learned"):
-        merge(workspace, strategy)
-    lift(workspace, LiftOptions([lifter], [*PAPERS_MERGES, "learned", "learned-single"], seeds=3))
-    seeds = defaultdict(list)
-    with (workspace.results / "scores.csv").open(encoding="utf-8-sig") as file:
-        for row in csv.DictReader(file):
-            if row["lifter"] == lifter:
-                seeds[row["input"]].append(float(row["mpjpe"]))
-    return {each.name: errors_2d([each], "test").mean() for each in workspace.inputs()}, seeds
+        study.merge(strategy)
+    scores = study.lift(lifter, input=[*PAPERS_MERGES, "learned", "learned-single"], seeds=3).scores
+    seeds = scores[scores["lifter"] == lifter].groupby("input")["mpjpe"].agg(list).to_dict()
+    return {each.name: errors_2d([each], "test").mean() for each in Workspace(study.folder).inputs()}, seeds
 
 
 def main():
@@ -45,7 +34,7 @@ def main():
     parser.add_argument("--workspace")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        pixels, seeds = measure(Workspace(options.workspace or scratch), options.studio_seed, options.lifter)
+        pixels, seeds = measure(Study(options.workspace or scratch), options.studio_seed, options.lifter)
     print(f"\nStudio seed {options.studio_seed}, test subjects: 2D error, and MPJPE of {options.lifter} by seed")
     millimetres = {name: statistics.mean(each) for name, each in seeds.items()}
     for name, error in pixels.items():

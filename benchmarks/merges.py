@@ -73,10 +73,10 @@ def build(folder, scale):
 def read_and_write(workspace, members, channels, out):
     """The least that a merge can do: NumPy loads its members, and saves a result that outlasts a power cut."""
     out.mkdir()
-    folders = [workspace.fresh_input(f"m{index}").folder for index in range(members)]
+    inputs = [workspace.fresh_input(f"m{index}") for index in range(members)]
     for sequence in workspace.dataset.sequences:
-        for folder in folders:
-            np.load(folder / f"{sequence.key}.npy")
+        for each in inputs:
+            np.load(each.file(sequence))
         with (out / sequence.key).open("wb") as file:
             np.save(file, np.empty((sequence.frames, 17, channels), np.float32))
             file.flush()
@@ -124,7 +124,7 @@ def main():
         report("merge --help", *command(workspace.folder, "merge", "--help"))
         report("status", *command(workspace.folder, "status"))
         report("export", *command(workspace.folder, "export", "m0", "--out", folder / "2d.npz"))
-        command(workspace.folder, "export", "gt", "--out", folder / "2d.npz")
+        command(workspace.folder, "export", "gt", "--out", folder / "2d.npz", "--overwrite")
         report("import", *command(workspace.folder, "import", folder / "2d.npz", "--name", "again"))
 
 

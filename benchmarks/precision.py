@@ -7,8 +7,6 @@ Extraction: the miniatures are the only trained estimators at hand, so they are 
 lifter, trained on the float32 keypoints, then scores both. Training: each seed is trained in both precisions.
 """
 
-import contextlib
-import io
 import os
 import sys
 from dataclasses import replace
@@ -19,10 +17,9 @@ import torch
 
 import lifters
 from benchmarks.quick import mpjpe
+from pipeline.api import Study
 from pipeline.commands.demo import ESTIMATORS
-from pipeline.commands.extract import ExtractOptions, extract
 from pipeline.lifting.data import training_set
-from pipeline.lifting.scoring import score
 from pipeline.workspace import Workspace
 from posecore.acceleration import PRECISION_VARIABLE
 from posecore.training import train
@@ -38,20 +35,16 @@ def trained(name, input_, steps, seed=0):
     return lifter
 
 
-def error(lifter, input_):
-    return mpjpe(score(lifter, input_, lambda _: None)[1], input_.dataset)
-
-
 def extraction(workspace):
     for precision in PRECISIONS:
         os.environ[PRECISION_VARIABLE] = precision
-        with mock.patch("posecore.acceleration._MINIATURE_PARAMETERS", 0), contextlib.redirect_stdout(io.StringIO()):
-            extract(workspace, ExtractOptions(ESTIMATORS, names=[f"{name}-{precision}" for name in ESTIMATORS]))
+        with mock.patch("posecore.acceleration._MINIATURE_PARAMETERS", 0):
+            Study(workspace.folder, quiet=True).extract(ESTIMATORS, name=[f"{name}-{precision}" for name in ESTIMATORS])
     for name in ESTIMATORS:
         exact, half = (workspace.fresh_input(f"{name}-{precision}") for precision in PRECISIONS)
         moved = np.concatenate([exact.read(each) - half.read(each) for each in workspace.dataset.sequences])
         lifter, pixels = trained("jointformer-mini", exact, 1000), np.linalg.norm(moved[..., :2], axis=-1).mean()
-        print(f"{name}: moved {pixels:.4f} px; {error(lifter, exact):.3f} mm, then {error(lifter, half):.3f} mm")
+        print(f"{name}: moved {pixels:.4f} px; {mpjpe(lifter, exact):.3f} mm, then {mpjpe(lifter, half):.3f} mm")
 
 
 def training(workspace):
@@ -59,7 +52,7 @@ def training(workspace):
     for name, steps in TRAININGS.items():
         for precision in PRECISIONS:
             os.environ[PRECISION_VARIABLE] = precision
-            errors = [error(trained(name, truth, steps, seed), truth) for seed in range(3)]
+            errors = [mpjpe(trained(name, truth, steps, seed), truth) for seed in range(3)]
             print(f"{name}, {steps} steps, {precision}: {', '.join(f'{each:.2f}' for each in errors)} mm", flush=True)
 
 

@@ -81,7 +81,7 @@ def added_time(folder):
             spent.update(detector=0, estimator=0, all=0, film=0)
             result = timed("all", predictor)(video)
             for suffix in ("npz", "csv", "trc", "c3d", "mp4"):
-                timed("film" if suffix == "mp4" else "all", result.save)(folder / f"poses.{suffix}")
+                timed("film" if suffix == "mp4" else "all", result.save)(folder / f"poses.{suffix}", True)
             networks = spent["detector"] + spent["estimator"]
             added = spent["all"] - networks
             print(
@@ -97,7 +97,7 @@ def _peak_megabytes(video):
     with patch.object(DetectorSpec, "load", lambda *_: lambda image: box):
         result = Predictor(**MODELS | {"model": "blazepose-lite"})(video)
     for suffix in ("npz", "csv", "trc", "c3d", "mp4"):
-        result.save(video.with_name(f"poses.{suffix}"))
+        result.save(video.with_name(f"poses.{suffix}"), overwrite=True)
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
 
 

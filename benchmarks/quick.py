@@ -8,10 +8,11 @@ different kinds, and their `average` and `concatenate`. Two inputs differ if all
 
 import argparse
 import contextlib
-import io
 import itertools
 import json
+import shutil
 import tempfile
+from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
 
@@ -20,19 +21,13 @@ import torch
 
 import lifters
 from benchmarks.timing import seconds
-from pipeline.commands.importing import import_keypoints
-from pipeline.commands.lift import lift
-from pipeline.commands.merging import merge
-from pipeline.lifting.data import training_set
-from pipeline.lifting.plan import LiftOptions
-from pipeline.lifting.scoring import score as measure
+from pipeline.api import Study
+from pipeline.lifting.data import lifted, training_set
 from pipeline.workspace import Workspace
 from posecore import acceleration
 from posecore.devices import choose_device
 from posecore.skeletons import H36M
 from posecore.training import Trainer
-from results.scores import score
-from tests.pipeline.made_runs import errors_of
 
 LIFTER = "poseformerv2-mini"
 KINDS, MERGES = ("offset", "jitter", "swaps"), ("average", "concatenate")
@@ -54,7 +49,7 @@ def changes(kind, truth, random):
 
 
 def add_inputs(workspace):
-    dataset, random = workspace.dataset, np.random.default_rng(0)
+    study, dataset, random = Study(workspace.folder), workspace.dataset, np.random.default_rng(0)
     truths = [dataset.pixels(each) for each in dataset.sequences]
     added = {kind: [changes(kind, truth, random) for truth in truths] for kind in KINDS}
     errors = {kind: np.linalg.norm(np.concatenate(added[kind]), axis=-1).mean() for kind in KINDS}
@@ -65,14 +60,18 @@ def add_inputs(workspace):
             views.append((truth + change * errors["swaps"] / errors[kind]).astype(np.float32))
         with tempfile.TemporaryDirectory() as folder:
             np.savez(path := Path(folder) / "2d.npz", positions_2d=positions, metadata={"layout_name": "h36m"})
-            import_keypoints(workspace, path, kind, replace=True)
+            study.import_keypoints(path, kind, replace=True)
     for strategy in MERGES:
-        merge(workspace, strategy, KINDS)
+        study.merge(strategy, members=KINDS)
 
 
-def mpjpe(errors, dataset):
-    tested = dataset.tested
-    return score(errors, [each.action for each in tested], [each.frames for each in tested])[0]["mpjpe"]
+def mpjpe(lifter, input_):
+    """The mean of the actions' means, for a lifter that is in no workspace."""
+    errors = defaultdict(list)
+    for each in input_.split.test:
+        poses = lifted(lifter, input_, each)
+        errors[each.action].append(np.linalg.norm(poses - poses[:, :1] - input_.dataset.poses(each), axis=-1))
+    return 1000 * float(np.mean([np.nanmean(np.concatenate(each)) for each in errors.values()]))
 
 
 def from_scratch(workspace, steps, seeds):
@@ -81,7 +80,7 @@ def from_scratch(workspace, steps, seeds):
     schedule = replace(paper, steps=steps, batch_size=512, learning_rate=3e-3, epoch_decay=None, warmup=0.02)
     trainers = {}
     for input_ in map(workspace.fresh_input, INPUTS):
-        networks = [lifters.create(LIFTER, 2 * input_.members, seed=seed) for seed in range(seeds)]
+        networks = [lifters.create(LIFTER, 2 * input_.pairs, seed=seed) for seed in range(seeds)]
         data = training_set(input_, networks[0], device)
         trainers[input_] = [Trainer(network, data, schedule, seed) for seed, network in enumerate(networks)]
     # One miniature leaves a GPU nearly idle, so all take turns, each with a stream and a cuBLAS workspace of its own.
@@ -94,18 +93,14 @@ def from_scratch(workspace, steps, seeds):
                 trainer.step()
         if step in (0, steps - 1) and device.type == "cuda":
             torch.cuda.synchronize()
-    return {
-        input_.name: [mpjpe(measure(each.network, input_, lambda _: None)[1], input_.dataset) for each in group]
-        for input_, group in trainers.items()
-    }
+    return {input_.name: [mpjpe(each.network, input_) for each in group] for input_, group in trainers.items()}
 
 
 def quick(workspace, steps):
-    options = LiftOptions([LIFTER], INPUTS, steps=steps, device=str(choose_device()))
-    with contextlib.redirect_stdout(io.StringIO()):
-        taken = seconds(lambda: lift(workspace, options))
-    runs = [(run.input, mpjpe(errors_of(run), workspace.dataset)) for run in workspace.runs()]
-    return {name: [error for each, error in runs if each == name] for name in INPUTS}, taken
+    study = Study(workspace.folder, device=str(choose_device()), quiet=True)
+    shutil.rmtree(workspace.folder / "columns", ignore_errors=True)  # The table is to hold this length alone.
+    taken = seconds(lambda: study.lift(LIFTER, input=INPUTS, steps=steps))
+    return study.results().scores.groupby("input")["mpjpe"].agg(list).to_dict(), taken
 
 
 def show(label, errors):
@@ -119,7 +114,7 @@ def main():
     parser.add_argument("--steps", default="", help="lengths of `quick` to try in place of its own")
     parser.add_argument("--reference-steps", default="12000", help="several show the convergence; the last counts")
     options = parser.parse_args()
-    add_inputs(options.workspace)
+    add_inputs(Workspace(options.workspace.folder))
     for steps in map(int, options.reference_steps.split(",")):
         kept = options.workspace.folder / f"from-scratch-{steps}.json"
         if not kept.exists():

@@ -22,7 +22,8 @@ import numpy as np
 import pandas as pd
 from scipy.io import loadmat
 
-from pipeline.datasets import Task, archives, h36m, mpi_inf_3dhp
+from pipeline.datasets import archives, h36m, mpi_inf_3dhp
+from pipeline.datasets.kinds import ThreeDHPRequest
 from pipeline.formats import isolation
 from pipeline.formats.c3d import read_c3d
 from pipeline.formats.trc import read_trc
@@ -34,8 +35,8 @@ def noisy(frames):
     return synthetic.motion(frames) + np.random.default_rng(0).normal(0, 0.001, (frames, 17, 3))
 
 
-def task(folder, *subjects):
-    return Task(folder, unpack_folder=folder / "unpacked", subjects=subjects)
+def request(folder, *subjects):
+    return ThreeDHPRequest(path=folder, subjects=subjects).unpacking_into(folder / "unpacked")
 
 
 def trc(folder, frames):
@@ -51,7 +52,7 @@ def c3d(folder, frames):
 
 def cdf(folder, frames):
     paths = [trees.write_h36m_take(folder, "S1", f"Walking {take}", noisy(frames + take)) for take in range(10)]
-    return lambda: h36m.read(task(folder)), lambda: [cdflib.CDF(path).varget("Pose") for path in paths]
+    return lambda: h36m.read(request(folder)), lambda: [cdflib.CDF(path).varget("Pose") for path in paths]
 
 
 def hdf5(folder, frames):
@@ -62,13 +63,13 @@ def hdf5(folder, frames):
         with h5py.File(path) as file:
             return [file[key][()] for key in (*labels, "valid_frame")]
 
-    return lambda: mpi_inf_3dhp.read(task(folder)), library
+    return lambda: mpi_inf_3dhp.read(request(folder)), library
 
 
 def mat(folder, frames):
     (folder / "TS1").mkdir()
     path = trees.write_mpi_training(folder / "S1/Seq2/annot.mat", noisy(frames))
-    return lambda: mpi_inf_3dhp.read(task(folder, "S1")), lambda: loadmat(path)
+    return lambda: mpi_inf_3dhp.read(request(folder, "S1")), lambda: loadmat(path)
 
 
 def tgz(folder, megabytes):

@@ -17,6 +17,7 @@ from benchmarks.timing import seconds
 from pipeline.workspace import Workspace
 from pipeline.workspace.inputs import InputRecord, errors_2d
 from pipeline.workspace.provenance import Provenance
+from pipeline.workspace.runs import RunRecord
 from posecore.skeletons import H36M
 from tests.pipeline.made_runs import add_run, errors_of
 from tests.synthetic import write_h36m
@@ -25,6 +26,7 @@ COMMANDS = {
     "report --no-figures, as at the end of lift": ["report", "--no-figures"],
     "report": ["report"],
     "report again": ["report"],
+    "compare": ["compare", "m0@first", "m1@first"],
     "status": ["status"],
 }
 
@@ -53,14 +55,27 @@ def build(folder, scale):
         workspace.publish(made)
         errors_2d([made], "test")
     poses = np.concatenate([dataset.poses(each) for each in dataset.tested])
-    np.save(folder / "poses.npy", poses)
+    first = add_run(workspace, "gt", 0, poses + random.normal(0, 0.03, poses.shape), "first").evaluations[0]
     for lifter in ("first", "second"):
-        for index, input_ in enumerate(workspace.inputs()):
+        for input_ in workspace.inputs():
             for seed in range(3):
-                run = add_run(workspace, input_.name, seed, poses[:1], random.normal(50 + index, 9, len(poses)), lifter)
-                (run.folder / "poses.npy").unlink()
-                (run.folder / "poses.npy").hardlink_to(folder / "poses.npy")  # 72 copies would take 8 GB.
+                add_like(first, workspace, lifter, input_.name, seed, random.uniform(1, 1.2))
     return workspace
+
+
+def add_like(first, workspace, lifter, name, seed, factor):
+    """A run with the first one's poses, since 72 copies would take 8 GB, and with its errors times `factor`."""
+    column = first.column.changed(lifter=lifter)
+    run = workspace.run_of(RunRecord(column=column, input=name, seed=seed))
+    if not (folder := run.evaluations[0].folder).exists():
+        folder.mkdir()
+        for path in first.folder.iterdir():
+            if path.suffix == ".npz":
+                stored = dict(np.load(path))
+                np.savez(folder / path.name, **stored | {"sums": stored["sums"] * factor})
+            else:
+                (folder / path.name).hardlink_to(path)
+    workspace.publish_run(run)
 
 
 def main():
@@ -74,7 +89,7 @@ def main():
             before = cpu_seconds()
             measured = command(workspace.folder, *arguments)
             report(label, *measured, f" {cpu_seconds() - before:6.2f} s of CPU")
-        print(f"report.html has {(workspace.results / 'report.html').stat().st_size / 1e6:.1f} MB")
+        print(f"report.html has {(workspace.report.folder / 'report.html').stat().st_size / 1e6:.1f} MB")
 
 
 if __name__ == "__main__":

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from pipeline.commands import Command
+from pipeline.commands.compare import Compare
 from pipeline.commands.demo import Demo
 from pipeline.commands.export import Export
 from pipeline.commands.extract import Extract
@@ -32,6 +33,7 @@ from posecore.errors import UserError
 
 if TYPE_CHECKING:
     from results.frames import Results
+    from results.planned import PlannedComparison
     from results.verdict import Verdicts
 
 __all__ = ["Poses", "Slurm", "Study", "UserError", "predict", "predict_folder"]
@@ -94,6 +96,9 @@ class Study:
     def report(self, **options: Any) -> "Results":
         return _results(self._do(Report, **options))
 
+    def compare(self, a: str, b: str, **options: Any) -> "PlannedComparison":
+        return self._do(Compare, a=a, b=b, **options)
+
     def run(self, experiment: File, *, paths: Mapping[str, File] | None = None, **options: Any) -> None:
         """`paths` says where entries of the file's `[paths]` are."""
         given = [f"{name}={path}" for name, path in (paths or {}).items()]
@@ -115,9 +120,9 @@ class Study:
         """Print what is done, stale and missing. Return each input's state: "done", or what is wrong with it."""
         return self._do(Status)
 
-    def results(self) -> "Results":
+    def results(self, metric: str = "mpjpe") -> "Results":
         """The numbers of the runs that are up to date. It writes no report."""
-        return _results(Findings.of(open_workspace(self.folder)).verdicts)
+        return _results(Findings.of(open_workspace(self.folder)).verdicts(metric))
 
     def keypoints(self, name: str) -> Iterator[tuple[str, np.ndarray]]:
         """Each sequence's name with an input's (frames, 17, channels): pixels in Human3.6M's joints, NaN in gaps."""

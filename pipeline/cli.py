@@ -29,6 +29,7 @@ COMMANDS = {
     "merge": "pipeline.commands.merging:MergeInputs",
     "lift": "pipeline.commands.lift:Lift",
     "report": "pipeline.commands.report:Report",
+    "compare": "pipeline.commands.compare:Compare",
     "export": "pipeline.commands.export:Export",
     "predict": "pipeline.commands.predict:Predict",
     "status": "pipeline.commands.status:Status",

@@ -11,6 +11,8 @@ from results.statements import merging_sentence
 from results.verdict import Verdicts
 from results.wording import amount, counted, listed
 
+COST = "Cost"
+
 
 @dataclass(frozen=True)
 class Answer:
@@ -48,7 +50,7 @@ def answer(verdicts: Verdicts) -> Answer:
         "How sure": _certainty(verdicts),
         "What next": _to_settle(verdicts) if is_open else "",
         "Merging": _merging(verdicts, best),
-        "Cost": _cost(verdicts),
+        COST: _cost(verdicts),
         "Other footage": _elsewhere(verdicts) if best.input.fine_tuned else "",
     }
     headline = f"Use {best.input.name} with {best.column.label}" + " on footage like this" * best.input.fine_tuned

@@ -3,10 +3,9 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-from results.cells import Cell, Column, cells_of, chosen_cells, column_title
+from results.cells import Cell, Column, cells_of, chosen_cells
 from results.study import InputSummary, StudySummary
 
-__all__ = ["Comparison", "column_title"]
 SYNTHETIC = "The data is synthetic, so this ranks no real model."
 
 

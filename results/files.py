@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from results import tables, wording
-from results.answer import answer
+from results.answer import COST, answer
 from results.published import published_tables
 from results.sheets import number_tables
 from results.statements import lifter_sentence, merging_sentence, methods
@@ -39,7 +39,8 @@ def _markdown(verdicts: Verdicts, protocol: Sequence[Table]) -> str:
     def bullets(lines: Sequence[str]) -> list[str]:
         return ["".join(f"- {markdown_text(line)}\n" for line in lines)] * bool(lines)
 
-    first, *rest = answer(verdicts).lines
+    whole = answer(verdicts)  # Without the timings, so that the same study always gives the same file.
+    first, *rest = replace(whole, points={key: text for key, text in whole.points.items() if key != COST}).lines
     main, inputs = tables.main_table(verdicts), [wording.described(each) for each in verdicts.table.inputs]
     merges = []
     for verdict in verdicts.each:

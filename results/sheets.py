@@ -112,7 +112,8 @@ def _of_runs(verdicts: Verdicts) -> dict[str, Numbers]:
     are_alike = len({(each.lifter, each.recipe) for each in columns}) < len(columns)
     scores: _Rows = []
     actions: _Rows = []
-    for cell in verdicts.table.cells:
+    by_name = sorted(verdicts.table.cells, key=lambda cell: (columns.index(cell.column.summary), cell.input.name))
+    for cell in by_name:
         for place, run in enumerate(cell.runs):
             names: list[Value] = [run.input, run.column.lifter, run.column.recipe, run.seed]
             scores.append(([*names, *scorer.overall(run.totals).values()], [cell]))

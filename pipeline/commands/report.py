@@ -1,22 +1,29 @@
-"""`report`: the verdict, the tables, the page and the figures, from every run that is up to date."""
+"""`report`: the answer, the tables, the page and the figures, from every run that is up to date."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
 
 from pipeline.commands import Command
 from pipeline.console import count, say, show_table
-from pipeline.options import option
+from pipeline.options import Names, Options, known, option
 from pipeline.reporting.findings import Findings
 from pipeline.workspace import Workspace
 from posecore.errors import UserError
+from results.metrics import METRICS
 
 if TYPE_CHECKING:
     from pipeline.reporting.writing import Written
     from results.verdict import Verdicts
 
 
-class Report(Command):
-    """Give the verdict, and write report.html, the tables and the figures under the workspace's results/."""
+class ByMetric(Options):
+    metric: Annotated[str, known(METRICS.__getitem__)] = option("mpjpe", "One of those that `models` lists.")
 
+
+class Report(Command, ByMetric):
+    """Give the answer, and write report.html, the tables and the figures under the workspace's results/."""
+
+    input: Names = option([], "Show and rank only these inputs.")
+    lifter: Names = option([], "Show and rank only these lifters, families or columns.")
     figures: bool = option(True, "Also draw the figures as PDF and PNG.")
     frames: bool | None = option(
         None, "Show video frames in the page. By default not a licensed data set's, nor a lab's."
@@ -33,25 +40,24 @@ class Report(Command):
             except UserError:
                 workspace.report.withdraw()
                 raise
-            return findings, findings.verdicts, write_report(findings, findings.verdicts, self.figures, self.frames)
+            verdicts = findings.verdicts(self.metric, self.input, self.lifter)
+            return findings, verdicts, write_report(findings, verdicts, self.figures, self.frames)
 
     def run(self, workspace: Workspace) -> "Verdicts":
         findings, verdicts, written = self.write(workspace)
-        from results import tables
-        from results.statements import method, statements
+        from results.answer import answer
+        from results.tables import terminal_table
 
-        for table in (verdicts.table.table(), *written.protocol, *tables.differences(verdicts)):
+        for table in (terminal_table(verdicts), *written.protocol):
             say(f"\n{table.caption}")
             show_table(table.header, table.rows, table.numbers_from)
             for note in table.notes:
                 say(f"- {note}")
         if findings.stale_runs:
             say(f"Left out: {count(findings.stale_runs, 'stale run')}; `liftbench status` says why.")
+        say("\n".join(["", *answer(verdicts).lines]))
         more = "" if written.has_figures else " For figures as PDF and PNG, run `liftbench report`."
         say(f"\nOpen {workspace.report.folder / 'report.html'}; the tables and scores are beside it.{more}")
-        say(" ".join(["\nVerdict.", *method(verdicts)]))
-        for each in statements(verdicts):
-            say("\n  ".join([f"\n{each.lifter}: {each.sentence}", *each.details]))
         return verdicts
 
 

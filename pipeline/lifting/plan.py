@@ -104,6 +104,7 @@ def make_plans(
             template = new_lifter(spec, 2, conventions=Conventions(frame_rate=usual_frame_rate(dataset.final)))
         fit = (fits or {}).get(spec.name) or _device_fit(spec, template, options, device)
         column = _given(spec, template, options.weights) if options.weights else _trained(spec, template, options, fit)
+        column = column.changed(parameters=sum(each.numel() for each in template.parameters()))
         seeds = options.seeds or RECIPE_SEEDS.get(column.recipe, 1)
         records = (RunRecord(column=column, input=each.name, seed=seed) for each in inputs for seed in range(seeds))
         plans.append(Plan(column, template, list(map(workspace.run_of, records)), seeds, fit))

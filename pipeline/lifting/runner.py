@@ -1,5 +1,6 @@
 """Carrying the plans' trainings and evaluations out, in whichever process each is given to."""
 
+import time
 from collections.abc import Callable, Iterator
 from functools import partial
 
@@ -20,7 +21,7 @@ from pipeline.lifting.scoring import lifted_poses
 from pipeline.training import memory_advice, train_into
 from pipeline.workspace import Workspace
 from pipeline.workspace.evaluations import Evaluation
-from pipeline.workspace.inputs import GROUND_TRUTH, Input
+from pipeline.workspace.inputs import GROUND_TRUTH, Input, Speed
 from pipeline.workspace.provenance import Provenance
 from pipeline.workspace.runs import Run, RunRecord
 from pipeline.workspace.storage import digest
@@ -112,9 +113,10 @@ class _Runner:
             self._train(start, evaluation.input, evaluation, schedule, training, lambda done: advance(share * done))
         if evaluation.split.test:
             lifter = load_lifter(LIFTERS[column.lifter], evaluation.weights).to(self._device)
+            device, began = device_name(self._device), time.perf_counter()
             poses = lifted_poses(lifter, evaluation.input, lambda done: advance(share + (1 - share) * done))
-            provenance = Provenance.of("evaluate").computed_in("float32", device_name(self._device))
-            evaluation.store(poses, provenance, list(METRICS))
+            evaluation.note_speed(Speed(frames=len(poses), seconds=time.perf_counter() - began, device=device))
+            evaluation.store(poses, Provenance.of("evaluate").computed_in("float32", device), list(METRICS))
 
     def _train(
         self,

@@ -42,8 +42,8 @@ def ranked(workspace: Workspace) -> list[_Candidate]:
     """In the order of recommendation."""
     findings = Findings(workspace)
     return [
-        _Candidate(run := findings.first_run(column.summary, each.name), run.final.input, column.mean(each.name))
-        for column, each in (findings.verdicts.ranked() if findings.runs else [])
+        _Candidate(run := findings.first_run(cell.column.summary, cell.input.name), run.final.input, cell.score)
+        for cell in (findings.verdicts().ranked() if findings.runs else [])
     ]
 
 

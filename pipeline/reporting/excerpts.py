@@ -55,8 +55,9 @@ class ExcerptCutter:
         return {title: list(itertools.starmap(with_still, cut)) for title, cut in self._cut.items()}
 
     def _column(self, verdict: Verdict) -> list[tuple[_Moment, Excerpt]]:
-        runs = {name: self._findings.first_run(verdict.column.summary, name) for name in verdict.column.runs}
-        reference = verdict.baseline.name if verdict.baseline else next(iter(runs))
+        names = (cell.input.name for cell in verdict.cells)
+        runs = {name: self._findings.first_run(verdict.column.summary, name) for name in names}
+        reference = verdict.baseline.input.name if verdict.baseline else next(iter(runs))
         typical = self._typical(runs[reference])
         cut = [(typical, self._excerpt(typical, runs, None))]
         for name, run in runs.items():

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import cached_property
+from itertools import groupby
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
@@ -14,10 +15,11 @@ from pipeline.datasets import DATASETS
 from pipeline.workspace import Workspace
 from pipeline.workspace.dataset import ROLES
 from pipeline.workspace.inputs import GROUND_TRUTH, Input, InputRecord, errors_2d
+from pipeline.workspace.provenance import Provenance
 from pipeline.workspace.runs import Run
 from pipeline.workspace.trainings import GIVEN, ColumnRecord
 from posecore.errors import UserError
-from results.comparison import Comparison, column_title
+from results.cells import column_title
 from results.metrics import METRICS, Metric
 from results.scores import VIEWS, Part, Scorer, Totals
 from results.study import ColumnSummary, InputSummary, RunSummary, StudySummary, Throughput
@@ -54,11 +56,10 @@ class Findings:
         """That of the first seed: to take the best would be to choose on the test subjects."""
         return next(run for run in self.runs if (run.column.key, run.input) == (column.key, input_name))
 
-    @cached_property
-    def verdicts(self) -> "Verdicts":
+    def verdicts(self, metric: str = "mpjpe", inputs: Iterable[str] = (), lifters: Iterable[str] = ()) -> "Verdicts":
         from results.verdict import Verdicts  # Imports SciPy.
 
-        return Verdicts(Comparison(self.study))
+        return Verdicts(self.study, metric, inputs, lifters)
 
     @cached_property
     def study(self) -> StudySummary:
@@ -71,22 +72,23 @@ class Findings:
 
         def summary(run: Run, everywhere: dict[str, Totals]) -> RunSummary:
             own = {name: Totals(each.sums[frames > 0], each.counts[frames > 0]) for name, each in everywhere.items()}
-            scores = scorer.overall(own), scorer.by_action(own), scorer.by_take(scorer.metrics["mpjpe"], own["mpjpe"])
-            return RunSummary(run.input, column_summary(run.column), run.seed, *scores, own, run.seen)
+            return RunSummary(run.input, columns[run.column.key], run.seed, own, run.seen)
 
+        columns = {key: _timed_column(list(runs)) for key, runs in groupby(self.runs, lambda run: run.column.key)}
+        folds = dataset.splits if len(dataset.splits) > 1 else []
         return StudySummary(
             dataset.name,
             dataset.subjects("train"),
             dataset.subjects("test"),
             list(map(self._summary, self.inputs)),
             list(map(summary, self.runs, totals)),
-            scorer.takes,
+            scorer,
             dataset.record.kind,
             dataset.record.synthetic,
             dataset.record.notes,
             dataset.on_both_sides,
-            len(dataset.splits),
-            scorer,
+            fold_of={each.subject: number for number, fold in enumerate(folds) for each in fold.test},
+            versions=Provenance.read(self.runs[0].evaluations[0].record_file).versions,
         )
 
     def _as_in_protocol(self, metric: Metric) -> Metric:
@@ -97,15 +99,12 @@ class Findings:
         )
 
     def _summary(self, input_: Input) -> InputSummary:
-        record, speed, folds = (
-            input_.record,
-            input_.speed(),
-            self.workspace.input_by_split(input_.name, self.dataset.splits),
-        )
+        record, speed, settings = input_.record, input_.speed(), input_.record.provenance.settings
+        folds = self.workspace.input_by_split(input_.name, self.dataset.splits)
         companions = (
             each.name for each in self.inputs if each.record.provenance.settings.get("companion_of") == input_.name
         )
-        is_wta = record.provenance.settings.get("strategy") == "wta"
+        is_wta = settings.get("strategy") == "wta"
         ranking = WinnerTakeAll.model_validate(record.fitted).ranking if is_wta else []
         return InputSummary(
             input_.name,
@@ -118,6 +117,9 @@ class Findings:
             companion=next(companions, None),
             winners=[input_.members[winner].name for winner, *_ in ranking],
             speed=Throughput(speed.frames, speed.seconds, speed.device) if speed else None,
+            model=str(settings.get("model", "")),
+            strategy=str(settings.get("strategy", "")),
+            members=tuple(dict.fromkeys(member.name for each in (input_, *folds) for member in each.members)),
         )
 
 
@@ -136,19 +138,34 @@ def boxes_of(record: InputRecord) -> str | None:
     return f"{record.detector} (SHA-256 {record.provenance.files['detector_weights'].sha256[:8]})"
 
 
+def _timed_column(runs: list[Run]) -> ColumnSummary:
+    """The fastest run's time, since the others shared their device or warmed it up."""
+    speeds = filter(None, (each.speed() for run in runs for each in run.evaluations))
+    seconds = min((each.seconds / each.frames for each in speeds), default=None)
+    return replace(column_summary(runs[0].column), seconds_per_frame=seconds)
+
+
 def column_summary(column: ColumnRecord) -> ColumnSummary:
     made = column.provenance
     schedule, base, network = (dict(made.settings.get(name) or {}) for name in ("schedule", "base", "network"))  # type: ignore[arg-type]
     named = {name: schedule.get(name) for name in _TELLING_SETTINGS}
     named["epochs"] = None if schedule.get("steps") else schedule.get("epochs")
     named |= {role: made.files[role].label for role in ("weights", "init") if role in made.files}
-    named |= {"precision": made.settings.get("precision", "float32")} | {
-        k: v for k, v in schedule.items() if k not in named
-    }
+    named["precision"] = made.settings.get("precision", "float32")
+    named |= {name: value for name, value in schedule.items() if name not in named}
     named |= {f"base {name}": value for name, value in base.items()} | network
-    settings = {name.replace("_", " "): value for name, value in named.items()}
-    traits = column.training, settings, column.remark, column.recipe != GIVEN, column.is_comparable
-    return ColumnSummary(column.key, column.lifter, column.recipe, *traits)
+    return ColumnSummary(
+        column.key,
+        column.lifter,
+        column.recipe,
+        column.training,
+        {name.replace("_", " "): value for name, value in named.items()},
+        column.remark,
+        is_trained=column.recipe != GIVEN,
+        is_comparable=column.is_comparable,
+        family=column.lifter.partition("-")[0],
+        parameters=column.parameters,
+    )
 
 
 def column_titles(runs: Iterable[Run]) -> dict[str, str]:

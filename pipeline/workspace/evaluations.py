@@ -8,7 +8,7 @@ from pkgutil import resolve_name
 import numpy as np
 
 from pipeline.workspace.dataset import Dataset, Sequence
-from pipeline.workspace.inputs import Input
+from pipeline.workspace.inputs import Input, Speed
 from pipeline.workspace.provenance import METHOD_REVISIONS, Provenance
 from pipeline.workspace.stamps import code_stamps
 from pipeline.workspace.storage import digest, file_name, read_array, read_arrays, write_array, write_arrays
@@ -54,6 +54,12 @@ class Evaluation:
         write_array(self.poses_file, poses)
         self._measure(metrics)
         provenance.write(self.record_file)  # Last, because it marks the evaluation as done.
+
+    def note_speed(self, speed: Speed) -> None:
+        speed.write(self.folder / "speed.json")
+
+    def speed(self) -> Speed | None:
+        return Speed.read(path) if (path := self.folder / "speed.json").exists() else None
 
     def poses(self) -> Iterator[tuple[Sequence, np.ndarray]]:
         """They are read from the disk as they are used."""

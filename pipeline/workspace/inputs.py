@@ -53,7 +53,7 @@ class InputRecord(Record):
 class Speed(Record):
     frames: int
     seconds: float
-    """In the estimator alone: cropping, the network and decoding, without the video's decoding and the detector."""
+    """An estimator's are for cropping, the network and decoding, without the video's decoding and the detector."""
     device: str
 
 

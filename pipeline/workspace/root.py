@@ -205,7 +205,8 @@ class Workspace:
 
     def publish_run(self, run: Run) -> None:
         """Put it into the tables. Its files may have moved since it was last asked for."""
-        if not run.file.exists() or RunRecord.read(run.file).column.provenance.files != run.column.provenance.files:
+        before, now = RunRecord.read(run.file).column if run.file.exists() else None, run.column
+        if not before or (before.provenance.files, before.parameters) != (now.provenance.files, now.parameters):
             run.record.write(run.file)
 
     def finetuning(self, model: str, provenance: Provenance) -> TrainingFolder:

@@ -64,6 +64,7 @@ class ColumnRecord(Record):
     is_comparable: bool = True
     seen: Seen = Seen()
     """By the weights that it starts from, or that were given."""
+    parameters: int | None = None
 
     @cached_property
     def key(self) -> str:

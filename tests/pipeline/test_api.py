@@ -62,7 +62,7 @@ def test_an_option_added_in_one_place_reaches_all_three_ways_in(h36m, tmp_path, 
     h36m("run", file)
     assert heard == [2, 3, 4]
 
-    assert "--extra-loud must be less than or equal to 11, not 12" in h36m.refuses("merge", "--extra-loud", 12)
+    assert "--extra-loud must be from 1 to 11, not 12" in h36m.refuses("merge", "--extra-loud", 12)
     with pytest.raises(UserError, match="--extra-loud must be less than or equal to 11, not 12"):
         study.merge(extra_loud=12)
     file.write_text(f"{text}12")
@@ -83,8 +83,8 @@ def test_a_study_gives_what_the_commands_give(h36m, tmp_path):
 
     assert study.status() == dict.fromkeys(["=1+1", "NA", "average", "gt"], "done")
     assert list(results.table["input"]) == ["=1+1", "NA", "average", "gt"]
-    for name in ("table", "scores", "actions", "errors_2d", "comparisons"):
-        written = pd.read_csv(h36m.workspace / "results" / f"{name}.csv")
+    for name in ("table", "scores", "actions", "errors_2d", "comparisons", "ranking", "merging", "breakdown"):
+        written = pd.read_csv(h36m.workspace / "results" / f"{name}.csv", keep_default_na=False, na_values=[""])
         numbers = written.select_dtypes(["number", "bool"])
         assert list(getattr(results, name)) == list(written)
         pd.testing.assert_frame_equal(getattr(results, name)[list(numbers)], numbers, atol=1e-3)
@@ -99,12 +99,12 @@ def test_a_study_gives_what_the_commands_give(h36m, tmp_path):
     [
         (lambda study: study.results(), "Nothing has been scored"),
         (lambda study: study.keypoints("gtt"), "gt"),
-        (lambda study: study.prepare("studio", people=0), "--people must be greater than or equal to 2"),
+        (lambda study: study.prepare("studio", people=0), "--people must be from 2"),
         (lambda study: study.prepare("studio", frame_rate=float("nan")), "--frame-rate must be"),
-        (lambda study: study.lift(seeds=0), "--seeds must be greater than or equal to 1"),
-        (lambda study: study.finetune(seed=-1), "--seed must be greater than or equal to 0"),
-        (lambda study: study.import_keypoints("a.csv", "a", first_frame=-2), "--first-frame must be greater"),
-        (lambda study: study.predict(None, keypoints="a.csv", first_frame=-2), "--first-frame must be greater"),
+        (lambda study: study.lift(seeds=0), "--seeds must be from 1"),
+        (lambda study: study.finetune(seed=-1), "--seed must be at least 0"),
+        (lambda study: study.import_keypoints("a.csv", "a", first_frame=-2), "--first-frame must be at least 0"),
+        (lambda study: study.predict(None, keypoints="a.csv", first_frame=-2), "--first-frame must be at least 0"),
         (lambda study: study.lift(stepps=2), "Did you mean 'steps'"),
         (lambda study: study.prepare("lab", "lab.toml", people=3), "takes no --people"),
         (lambda study: study.extract("vitpose-mini", weights="absent.pth"), "no video"),

@@ -3,12 +3,12 @@
 import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
+from pipeline.api import Study
 from pipeline.cli import main
 from pipeline.commands.report import illustrate
 from pipeline.prediction.choice import ranked
@@ -16,12 +16,12 @@ from pipeline.workspace import Workspace
 from pipeline.workspace.inputs import Speed
 from results.files import FIGURE_FILES
 from tests.pipeline.made_runs import add_runs
+from tests.results.browser import browser, visit  # noqa: F401
 from tests.synthetic import add_input, read_csv, shifted, write_h36m, write_lab
 from tests.trees import write_3dhp
 
 SCRIPT, ODD, FORMULA = "<script>", r"_$\nope$ & </script><img src=x> 100%", "=1+1"
 FRAMES = 40
-QUIET_BROWSER = "--disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update"
 
 
 class Made:
@@ -64,37 +64,51 @@ def text_of(cli, name):
     return (cli.workspace / "results" / name).read_text(encoding="utf-8")
 
 
-def test_the_verdict_ends_the_terminals_text_and_the_markdown_and_matches_the_table(study):
-    printed = study("report", "--no-figures")
-    assert "first (quick): For these 3 people, use wta: its error is" in printed
-    assert "second (quick): For these 3 people, the data cannot tell <script> from" in printed.split("\n\n")[-1]
-    assert "For these 3 people, use wta" in text_of(study, "table.md").partition("## Verdict")[2]
+def test_the_terminal_gets_the_table_and_the_answer_which_match_the_files(study):
+    printed, best = study("report", "--no-figures"), read_csv(study, "ranking.csv")[0]
+    assert (best["lifter"], best["recommended"]) == ("second", "true")
+    assert f"Use {best['input']} with second. It has the best score, but 1 other choice may be as good." in printed
+    assert len(printed.splitlines()) < 25
     table, comparisons = {row["input"]: row for row in read_csv(study, "table.csv")}, read_csv(study, "comparisons.csv")
     assert " ".join(comparisons[0]) == "lifter input baseline difference low high significant"
-    assert [(row["lifter"], row["input"], row["significant"]) for row in comparisons] == [
-        ("first", ODD, "true"),
-        ("first", "wta", "true"),
-        ("second", ODD, "false"),
-    ]
+    assert [(row["lifter"], row["baseline"]) for row in comparisons[:2]] == [("first", SCRIPT)] * 2
     for row in comparisons:
         own, baseline = (float(table[row[side]][f"{row['lifter']} (quick)"]) for side in ("input", "baseline"))
         assert float(row["low"]) < float(row["difference"]) == pytest.approx(own - baseline, abs=2e-3)
 
 
-def test_the_recommendation_ranks_each_lifters_choice_first_and_gt_last(study):
-    cells = ranked(Workspace(study.workspace))
-    assert [(each.run.column.lifter, each.input.name) for each in (*cells[:2], cells[-1])] == [
-        ("second", SCRIPT),
-        ("first", "wta"),
-        ("first", "gt"),
-    ]
-    assert (cells[1].run.input, cells[1].run.seed) == ("wta", 0)
+def test_predict_follows_the_ranking(study):
+    study("report", "--no-figures")
+    cells = [(each.run.column.lifter, each.input.name, each.run.seed) for each in ranked(Workspace(study.workspace))]
+    assert cells == [*((row["lifter"], row["input"], 0) for row in read_csv(study, "ranking.csv")), ("first", "gt", 0)]
+
+
+def test_a_report_ranks_by_any_metric_and_shows_what_is_asked_for(study):
+    study("report", "--no-figures", "--metric", "P_MPJPE", "--lifter", "first", "--input", f"wta,{SCRIPT}")
+    scores = [row for row in read_csv(study, "scores.csv") if (row["lifter"], row["input"]) == ("first", "wta")]
+    best, other = read_csv(study, "ranking.csv")
+    assert (best["input"], other["input"]) == ("wta", SCRIPT)
+    assert float(best["score"]) == pytest.approx(np.mean([float(row["p_mpjpe"]) for row in scores]), abs=1e-3)
+    assert {row["by"] for row in read_csv(study, "breakdown.csv")} == {"subject", "camera", "view", "joint"}
+    for option, cause in (("--metric", "Unknown metric"), ("--input", "lifted input"), ("--lifter", "lifter")):
+        assert cause in study.refuses("report", option, "mpjep")
+
+
+def test_a_planned_comparison_stays_when_cells_are_added(study):
+    assert "could mean 2 cells" in study.refuses("compare", "wta", SCRIPT)
+    before = study("compare", "wta", f"{SCRIPT}@first")
+    assert "beyond the noise" in before
+    add_runs(Workspace(study.workspace), {"wta": 20, ODD: 70}, "third")
+    assert study("compare", "wta@first", f"{SCRIPT}@first") == before
+    found = Study(study.workspace, quiet=True).compare("wta@first", f"{SCRIPT}@first")
+    assert found.low < found.difference == pytest.approx(-5, abs=0.5)
 
 
 def test_a_merge_of_the_ground_truth_is_never_recommended(study):
     study("merge", "--strategy", "average", "--members", f"gt,{SCRIPT}")
     add_runs(Workspace(study.workspace), {"average": 5}, "first")
-    assert "average" not in study("report", "--no-figures").partition("Verdict.")[2]
+    study("report", "--no-figures")
+    assert "average" not in {row["input"] for row in read_csv(study, "ranking.csv")}
 
 
 def test_names_stay_text_in_every_file(study, results):
@@ -137,17 +151,17 @@ def test_a_second_report_rewrites_nothing_and_does_not_import_matplotlib(study):
     assert written() == before
 
 
-@pytest.mark.parametrize(
-    ("changes", "shown"), [({}, False), ({"kind": "aspset"}, True), ({"kind": "3d", "licensed": True}, False)]
-)
-def test_frames_of_a_lab_or_a_licensed_data_set_stay_out_unless_asked_for(study, changes, shown):
-    record = Workspace(study.workspace).dataset.record
-    record.model_copy(update=changes).write(study.workspace / "dataset.json")
-    study("report")
-    assert ("image/jpeg" in text_of(study, "report.html")) == shown
-    for option in ("--frames", "--no-frames"):
-        study("report", option)
-        assert ("image/jpeg" in text_of(study, "report.html")) == (option == "--frames")
+@pytest.mark.parametrize("is_private", [True, False])
+def test_frames_of_a_lab_or_a_licensed_data_set_stay_out_of_the_page(study, is_private):
+    def with_frames(*options):
+        study("report", *options)
+        pages = (study.workspace / "results").glob("report*")
+        return [path.name for path in pages if "image/jpeg" in path.read_text("utf-8")]
+
+    Workspace(study.workspace).dataset.record.changed(private=is_private).write(study.workspace / "dataset.json")
+    assert with_frames() == ["report.html"] * (not is_private)
+    assert with_frames("--frames") == ["report-poses.js" if is_private else "report.html"]
+    assert with_frames("--no-frames") == []
 
 
 def test_a_video_that_is_gone_costs_only_its_pictures(cli, tmp_path):
@@ -155,7 +169,7 @@ def test_a_video_that_is_gone_costs_only_its_pictures(cli, tmp_path):
     add_runs(Workspace(cli.workspace), {"gt": 30}, seeds=1)
     (tmp_path / "lab/take1.mp4").unlink()
     assert "lacks the frames of 1 of 1 videos" in cli("report", "--frames", "--no-figures")
-    assert "Nothing to compare" in text_of(cli, "report.html")
+    assert "Nothing to recommend" in text_of(cli, "report.html")
 
 
 def test_a_data_sets_own_protocol_and_notes_are_in_every_form_of_the_report(cli, tmp_path):
@@ -177,63 +191,14 @@ def test_the_page_names_no_folder(results):
 # In a browser
 
 
-@pytest.fixture(scope="module")
-def browser():
-    path = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
-    if path is None:
-        pytest.skip("Chromium is not on the PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=[*QUIET_BROWSER.split(), "--disable-sync"])
-
-
-@pytest.fixture
-def visit(browser, tmp_path):
-    """Opens a copy of a page, alone in its folder. Any error, dialog or request fails the test."""
-    trouble, tab = [], browser.new_page(offline=True)
-    tab.on("console", lambda message: trouble.append(message.text))
-    tab.on("pageerror", trouble.append)
-    tab.on("dialog", trouble.append)
-    tab.on("request", lambda sent: sent.is_navigation_request() or sent.url.startswith("data:") or trouble.append(sent))
-
-    def opened(results, width=1280):
-        tab.set_viewport_size({"width": width, "height": 900})
-        tab.goto(Path(shutil.copy(results / "report.html", tmp_path)).as_uri())
-        return tab
-
-    yield opened
-    tab.close()
-    assert not trouble
-
-
 def picture(page, panel="input"):
     return page.locator(f"#{panel}-panel canvas").evaluate("canvas => canvas.toDataURL()")
 
 
-@pytest.mark.parametrize("width", [1280, 360])
-def test_the_page_has_every_part_and_fits_the_screen(visit, results, width):
-    page = visit(results, width)
-    parts = {
-        "verdict": ["Use wta", "The data cannot tell", "these 3 people"],
-        "table": ["baseline", "better", SCRIPT, ODD],
-        "differences": ["P1", "P3", "worse"],
-        "poses": [f"{SCRIPT} (baseline)"],
-        "joints": ["left wrist", f"{ODD}head"],
-        "scatter": [ODD],
-        "actions": [FORMULA],
-        "speed": ["an abacus", "12.5"],
-        "published": ["As published, not measured here", "52.61"],
-        "provenance": ["liftbench 0.", "imported from 2d.npz"],
-    }
-    assert page.locator("nav a").evaluate_all("links => links.map(link => link.hash.slice(1))") == list(parts)
-    for name, texts in parts.items():
-        for text in texts:
-            expect(page.locator(f"section#{name}")).to_contain_text(text)
-    assert (page.locator("script").count(), page.locator("img").count()) == (2, 0)
-    assert page.evaluate("document.documentElement.scrollWidth") <= width
-
-
-def test_the_worst_frame_is_one_click_away_and_plays(visit, results):
-    page = visit(results)
+def test_the_worst_frame_is_one_click_away_and_plays(visit, results):  # noqa: F811
+    page = visit(results, beside=["report-poses.js"])
+    page.locator("#poses select").first.select_option("first (quick)")
+    page.locator("#input").select_option(label="wta")
     typical = picture(page)
     page.get_by_role("button", name="Worst frame: 99 mm").click()
     expect(page.locator("#where")).to_have_text(f"P2/{FORMULA}/cam_1, frame 7.")
@@ -258,20 +223,7 @@ def test_the_worst_frame_is_one_click_away_and_plays(visit, results):
     expect(page.locator("#where")).to_contain_text("frame 21.")  # At 50 Hz, every other frame is shown.
 
 
-def test_the_choosers_change_what_is_shown(visit, results):
-    page = visit(results)
-    page.locator("#input").select_option(label=ODD)
-    expect(page.locator("#input-panel")).to_contain_text(f"{ODD}: ")
-    page.locator("#input").select_option(label=SCRIPT)
-    expect(page.locator("#baseline-panel")).to_be_hidden()
-    page.locator("#actions select").select_option("second (quick)")
-    expect(page.locator("#actions figcaption:visible")).to_have_text("second (quick): MPJPE in mm by action.")
-    expect(page.locator("#input option")).to_have_text([SCRIPT, ODD])
-    page.locator("#joints select").select_option("test")
-    expect(page.locator("#joints .heat figcaption:visible")).to_contain_text("on the test frames")
-
-
-def test_the_page_opens_with_one_seed_gaps_and_frames_without_ground_truth(visit, cli, tmp_path):
+def test_the_page_opens_with_one_seed_gaps_and_frames_without_ground_truth(visit, cli, tmp_path):  # noqa: F811
     def hide_a_marker(subject, joints):
         joints[7, 3] = np.nan
         return joints
@@ -281,8 +233,9 @@ def test_the_page_opens_with_one_seed_gaps_and_frames_without_ground_truth(visit
     add_input(cli, "gaps", lambda truth, _: np.where(np.arange(len(truth))[:, None, None] < 5, np.nan, truth + 9))
     add_runs(Workspace(cli.workspace), {"a": 50, "gaps": 40}, seeds=1, spikes=[("gaps", 3, 99)])
     cli("report", "--no-figures")
-    page = visit(cli.workspace / "results")
-    expect(page.locator("#verdict")).to_contain_text("No winner yet")
+    page = visit(cli.workspace / "results", beside=["report-poses.js"])
+    expect(page.locator("h1")).to_contain_text("Use gaps")
+    page.locator("#input").select_option(label="gaps")
     page.get_by_role("button", name="Worst frame").click()
     expect(page.locator("#camera-panel")).to_contain_text("gaps found nobody")
     page.locator("#frame").fill("3")

@@ -124,7 +124,7 @@ def test_mistakes_show_before_any_work(cli, experiment, old, new, cause):
 
 def test_what_is_no_experiment_or_not_its_workspace_is_refused(cli, experiment):
     assert "liftbench prepare lab" in cli.refuses("run", ROOT / "experiments/pose2sim_single.toml")
-    assert "--batch-size must be greater than or equal to 1, not 0" in cli.refuses("run", experiment, "--batch-size", 0)
+    assert "--batch-size must be above 0, not 0" in cli.refuses("run", experiment, "--batch-size", 0)
     cli("prepare", "studio", "--no-video", "--people", 2, "--frames", 1)
     assert "--workspace of its own" in cli.refuses("run", experiment)
 
