@@ -17,8 +17,8 @@ study.merge("robust")
 results = study.lift("jointformer-mini", steps=30, seeds=2)
 
 print(results.table.to_string(index=False))
-print(results.comparisons[["input", "baseline", "difference", "low", "high"]].round(1).to_string(index=False))
-print(*results.verdict.values(), sep="\n")
+print(results.ranking[["input", "score", "behind", "low", "high", "contender"]].round(1).to_string(index=False))
+print(results.answer)
 
 study.export("robust", folder / "robust.csv", overwrite=True)
 

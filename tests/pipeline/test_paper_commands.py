@@ -29,7 +29,7 @@ def test_the_papers_commands_write_its_table(cli, tmp_path):
         done = subprocess.run([sys.executable, "-m", "pipeline", *arguments], cwd=tmp_path, capture_output=True)
         assert done.returncode == 0, done.stderr.decode()
 
-    trees.write_h36m_download(tmp_path / "h36m", {"S1": {"Walking": 2}, "S9": {"Walking": 2}})
+    trees.write_h36m_download(tmp_path / "h36m", {"S1": {"Walking": 2}, "S9": {"Walking": 3}})
     pipeline("prepare", "h36m", "h36m")
     for model in CASES:
         write_standin(model, weights := tmp_path / "standin.pth")
