@@ -29,11 +29,11 @@ _FARTHEST_CAMERA = 100
 """Metres from the origin, past which a calibration of no stated unit is not believed to be in metres."""
 
 
-class _Table(BaseModel):
+class _Section(BaseModel):
     model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True, str_strip_whitespace=True, str_min_length=1)
 
 
-class _Take(_Table):
+class _Take(_Section):
     subject: str
     action: str
     name: str | None = None
@@ -59,7 +59,7 @@ class _Take(_Table):
         return axes
 
 
-class _Lab(_Table):
+class _Lab(_Section):
     name: str | None = None
     calibration: Path
     calibration_unit: Literal["m", "cm", "mm"] | None = None

@@ -12,7 +12,7 @@ from posecore.schedule import Schedule
 
 
 @dataclass(frozen=True)
-class Cost:
+class PlanCost:
     """Seconds for one of each."""
 
     base: float
@@ -27,7 +27,7 @@ class Cost:
         return bases * self.base + trainings * self.training + (len(work) + more) * self.scoring
 
 
-def cost_of(plan: Plan, device: torch.device | None) -> Cost:
+def cost_of(plan: Plan, device: torch.device | None) -> PlanCost:
     """Without a device to time, the figures only compare the jobs, by the frames that each handles."""
     lifter, split, schedule = plan.template, plan.runs[0].evaluations[0].split, plan.column.schedule()
 
@@ -37,7 +37,7 @@ def cost_of(plan: Plan, device: torch.device | None) -> Cost:
     scored = sum(max(length, lifter.output_frames) for length in lengths(split.test))
     scoring = scored * (costs.seconds_per_frame(lifter, device) if device else 1)
     if schedule is None:
-        return Cost(0, 0, scoring)
+        return PlanCost(0, 0, scoring)
     samples = sum(len(training_starts(length, lifter.output_frames)) for length in lengths(split.train))
     batch = schedule.batch(samples)
     per_sample = costs.seconds_per_sample(lifter, batch, device) if device else lifter.output_frames * lifter.stages
@@ -45,4 +45,4 @@ def cost_of(plan: Plan, device: torch.device | None) -> Cost:
     def seconds(schedule: Schedule | None) -> float:
         return schedule.total_steps(samples) * schedule.batch(samples) * per_sample if schedule else 0
 
-    return Cost(seconds(plan.column.schedule("base")), seconds(schedule), scoring)
+    return PlanCost(seconds(plan.column.schedule("base")), seconds(schedule), scoring)

@@ -13,7 +13,7 @@ from lifters.windows import TrainingSet
 from pipeline.console import say
 from pipeline.jobs.board import Do, Job
 from pipeline.jobs.placement import Placement, run_jobs
-from pipeline.lifting.costs import Cost
+from pipeline.lifting.costs import PlanCost
 from pipeline.lifting.data import training_set, usual_frame_rate
 from pipeline.lifting.framing import usual_framing
 from pipeline.lifting.plan import Plan
@@ -34,7 +34,7 @@ from results.metrics import METRICS
 _Advance = Callable[[float], None]
 
 
-def carry_out(workspace: Workspace, plans: list[Plan], costs: list[Cost], where: Placement) -> list[Job]:
+def carry_out(workspace: Workspace, plans: list[Plan], costs: list[PlanCost], where: Placement) -> list[Job]:
     """Return the jobs that failed."""
     pairs = list(zip(plans, costs, strict=True))
     jobs = [job for plan, cost in pairs for job in _jobs(workspace, plan, cost)]
@@ -48,7 +48,7 @@ def _key(workspace: Workspace, evaluation: Evaluation) -> str:
     return workspace.key((evaluation.training or evaluation).folder)
 
 
-def _jobs(workspace: Workspace, plan: Plan, cost: Cost) -> Iterator[Job]:
+def _jobs(workspace: Workspace, plan: Plan, cost: PlanCost) -> Iterator[Job]:
     """Publish the runs that are done, and yield a job for each base and evaluation that is not."""
     for base, waiting in plan.pending_bases.items():
         label = waiting.split.labelled(f"{plan.column.lifter}, base, seed {waiting.seed}")
@@ -75,12 +75,12 @@ def _publish(workspace: Workspace, run: Run) -> None:
         )
 
 
-def _start(runs: list[tuple[RunRecord, Cost]], workspace: Workspace, device: str) -> Do:
+def _start(runs: list[tuple[RunRecord, PlanCost]], workspace: Workspace, device: str) -> Do:
     return _Runner(workspace, runs, device).do
 
 
 class _Runner:
-    def __init__(self, workspace: Workspace, runs: list[tuple[RunRecord, Cost]], device: str) -> None:
+    def __init__(self, workspace: Workspace, runs: list[tuple[RunRecord, PlanCost]], device: str) -> None:
         self._workspace, self._device = workspace, choose_device(device)
         self._loaded: tuple[tuple[str, Input], TrainingSet] | None = None
         self._work: dict[str, Callable[[_Advance], None]] = {}
@@ -102,7 +102,7 @@ class _Runner:
             truth = self._workspace.fresh_input(GROUND_TRUTH, waiting.split)
             self._train(_untrained(waiting, 2), truth, waiting, waiting.column.schedule("base"), base, advance)
 
-    def _evaluate(self, evaluation: Evaluation, cost: Cost, advance: _Advance) -> None:
+    def _evaluate(self, evaluation: Evaluation, cost: PlanCost, advance: _Advance) -> None:
         column, training, share = evaluation.column, evaluation.training, cost.training / (cost.training + cost.scoring)
         if training:
             training.tidy()
