@@ -75,6 +75,7 @@ class Findings:
             return RunSummary(run.input, columns[run.column.key], run.seed, own, run.seen)
 
         columns = {key: _timed_column(list(runs)) for key, runs in groupby(self.runs, lambda run: run.column.key)}
+        versions = Provenance.read(self.runs[0].evaluations[0].record_file).versions
         folds = dataset.splits if len(dataset.splits) > 1 else []
         return StudySummary(
             dataset.name,
@@ -88,7 +89,7 @@ class Findings:
             dataset.record.notes,
             dataset.on_both_sides,
             fold_of={each.subject: number for number, fold in enumerate(folds) for each in fold.test},
-            versions=Provenance.read(self.runs[0].evaluations[0].record_file).versions,
+            versions={name: versions[name] for name in ("liftbench", "numpy", "torch") if name in versions},
         )
 
     def _as_in_protocol(self, metric: Metric) -> Metric:

@@ -63,7 +63,7 @@ def test_an_option_added_in_one_place_reaches_all_three_ways_in(h36m, tmp_path, 
     assert heard == [2, 3, 4]
 
     assert "--extra-loud must be from 1 to 11, not 12" in h36m.refuses("merge", "--extra-loud", 12)
-    with pytest.raises(UserError, match="--extra-loud must be less than or equal to 11, not 12"):
+    with pytest.raises(UserError, match="--extra-loud must be from 1 to 11, not 12"):
         study.merge(extra_loud=12)
     file.write_text(f"{text}12")
     assert "merge.0.extra_loud: Input should be less than or equal to 11" in h36m.refuses("run", file)

@@ -174,7 +174,8 @@ def test_pixel_space_weights_say_how_they_were_scored(h36m, tmp_path):
     assert "reads 3 channels" in h36m.refuses(*options, "--input", "unscored")
     assert "Name it with --lifter" in h36m.refuses(*options[:3])
     assert "belongs to another model" in h36m.refuses(*options[:4], "poseformerv2")
-    assert "pelvis depth gave the scale" in h36m(*options)
+    assert "the test labels had a part in the poses" in h36m(*options)
+    assert "pelvis depth gave the scale" in (h36m.workspace / "results/table.md").read_text()
 
 
 def test_a_perfect_pixel_space_pose_is_placed_exactly(h36m):

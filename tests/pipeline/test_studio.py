@@ -119,7 +119,9 @@ def test_rule_1_finetune_reads_no_test_video_and_its_subjects_never_become_test_
     assert "trained on P0, now in the test split" in cli.refuses(*extract)
 
 
-@pytest.mark.parametrize("case", ["vitpose-s", "pct-b", "moganet-t-256", "transpose-r-a4"])
+@pytest.mark.parametrize(
+    "case", ["vitpose-s", pytest.param("pct-b", marks=pytest.mark.slow), "moganet-t-256", "transpose-r-a4"]
+)
 def test_published_layouts_can_be_fine_tuned_and_loaded_again(cli, tmp_path, case):
     cli("prepare", "lab", write_lab(tmp_path / "lab", frames=2))
     start, tuned = tmp_path / "standin.pth", tmp_path / "tuned.safetensors"
@@ -167,7 +169,7 @@ def test_a_short_demo_and_a_second_run_that_does_nothing(cli, monkeypatch):
     monkeypatch.setattr(demo, "STEPS", 1)
     monkeypatch.setattr("pipeline.datasets.studio.reader.PEOPLE", 2)
     monkeypatch.setattr("pipeline.datasets.studio.reader.FRAMES", 2)
-    assert "synthetic, so this table ranks no real model" in cli("demo")
+    assert "synthetic, so this ranks no real model" in cli("demo")
     assert len(read_csv(cli, "scores.csv")) == 12 * 3
 
     def arrays():

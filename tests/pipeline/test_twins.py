@@ -1,4 +1,4 @@
-"""Two inputs that are alike but for chance must seldom be told apart, with merges and lifters that are really fitted."""
+"""Inputs that are alike but for chance must seldom be told apart, with merges and lifters that are really fitted."""
 
 import shutil
 from types import SimpleNamespace
