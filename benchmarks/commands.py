@@ -36,18 +36,18 @@ def captured(folder, size):
         subject: dict.fromkeys(("Walking", "Eating"), size["take"])
         for subject in ["S1", "S5", "S6", "S7", "S8", "S9", "S11"]
     }
-    folder.mkdir()
-    yield "prepare", ["h36m", write_h36m(folder / "3d.npz", takes)], {}
-    yield "export", ["gt"], {"out": folder / "2d.npz"}
-    yield "import", [folder / "2d.npz"], {"name": "copy"}
+    (files := folder.with_suffix(".files")).mkdir()
+    yield "prepare", ["h36m", write_h36m(files / "3d.npz", takes)], {}
+    yield "export", ["gt"], {"out": files / "2d.npz"}
+    yield "import", [files / "2d.npz"], {"name": "copy"}
     yield "merge", [], {"strategy": "robust", "members": ["copy", "gt"]}
     yield "lift", [], {"lifter": "jointformer-mini", "input": "copy", **BRIEF}
     yield "report", [], {}
     yield "status", [], {}
-    (folder / "study.toml").write_text(
+    (files / "study.toml").write_text(
         '[prepare]\nkind = "h36m"\npath = "3d.npz"\n[[lift]]\nlifter = ["jointformer"]\n'
     )
-    yield "run", [folder / "study.toml"], {"dry_run": True}
+    yield "run", [files / "study.toml"], {"dry_run": True}
 
 
 def from_the_shell(folder, name, arguments, options):

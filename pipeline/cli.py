@@ -1,5 +1,7 @@
 """The command line, which is made from the commands' options."""
 
+import atexit
+import gc
 import inspect
 import io
 import re
@@ -44,7 +46,11 @@ _SLURM_FIELDS: dict[str, FieldInfo] = Slurm.__pydantic_fields__  # type: ignore[
 
 
 def main(arguments: list[str] | None = None) -> None:
-    arguments = sys.argv[1:] if arguments is None else arguments
+    if arguments is None:
+        arguments = sys.argv[1:]
+        # The process is ours. Searching the libraries' objects for cycles takes a fifth of a short command.
+        gc.set_threshold(50_000)
+        atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # A terminal that lacks a name's letters must not stop the work.
     app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)

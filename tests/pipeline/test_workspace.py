@@ -147,7 +147,7 @@ def test_a_new_test_subject_trains_nothing(cli, tmp_path, no_training):
         add_input(cli, "a", shifted(1))
         add_input(cli, "b", shifted(2))
         cli("merge")
-        assert f"Test subjects: {subjects[6:].replace(',', ', ')}." in cli(*lift)
+        assert f"Test subjects: {subjects[6:].replace(',', ' and ')}." in cli(*lift)
         no_training()
     assert len(read_csv(cli, "scores.csv")) == 4 * 2
 
