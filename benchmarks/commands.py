@@ -11,7 +11,8 @@ import io
 import tempfile
 from pathlib import Path
 
-import pipeline.commands.demo  # noqa: F401  The imports are the shell's cost.
+import pipeline.extraction.extractor  # The imports are the shell's cost.
+import pipeline.lifting.runner  # noqa: F401
 from benchmarks.merges import command
 from benchmarks.timing import seconds
 from pipeline.api import Study
