@@ -45,9 +45,7 @@ def captured(folder, size):
     yield "lift", [], {"lifter": "jointformer-mini", "input": "copy", **BRIEF}
     yield "report", [], {}
     yield "status", [], {}
-    (files / "study.toml").write_text(
-        '[prepare]\nkind = "h36m"\npath = "3d.npz"\n[[lift]]\nlifter = ["jointformer"]\n'
-    )
+    (files / "study.toml").write_text('[prepare]\nkind = "h36m"\npath = "3d.npz"\n[[lift]]\nlifter = ["jointformer"]\n')
     yield "run", [files / "study.toml"], {"dry_run": True}
 
 

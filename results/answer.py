@@ -1,6 +1,7 @@
 """The one answer, in words for someone who has not read the manual."""
 
 from dataclasses import dataclass
+from functools import partial
 
 from results import wording
 from results.cells import Cell
@@ -58,6 +59,17 @@ def answer(verdicts: Verdicts) -> Answer:
     return Answer(headline, _standing(verdicts, best), is_settled, warnings, {k: v for k, v in points.items() if v})
 
 
+def _name(verdicts: Verdicts, cell: Cell) -> str:
+    return _names(verdicts, [cell])
+
+
+def _names(verdicts: Verdicts, cells: list[Cell], last: str = "and") -> str:
+    """The lifter goes without saying where all have the recommended one."""
+    if all(cell.column is verdicts.ranking[0].cell.column for cell in cells):
+        return listed((cell.input.name for cell in cells), last=last)
+    return listed(map(verdicts.table.name_of, cells), last=last)
+
+
 def _standing(verdicts: Verdicts, best: Cell) -> str:
     behind, others = verdicts.ranking[0].behind, len(verdicts.contenders) - 1
     optimistic = " Its score is optimistic." * bool(best.marks or verdicts.study.in_both_splits)
@@ -71,7 +83,7 @@ def _standing(verdicts: Verdicts, best: Cell) -> str:
 
 
 def _lead(verdicts: Verdicts, best: Cell) -> str:
-    behind, name_of = verdicts.ranking[0].behind, verdicts.table.name_of
+    behind, name_of = verdicts.ranking[0].behind, partial(_name, verdicts)
     text = f"Its {wording.explained(verdicts.metric)} is {wording.score(best)}"
     if behind is None:
         return f"{text}."
@@ -91,7 +103,7 @@ def _certainty(verdicts: Verdicts) -> str:
         return f"Unknown: one test {'subject' if units.are_subjects else 'take'} cannot show how much the data varies."
     if others:
         text = (
-            f"The data cannot rule out {listed(map(verdicts.table.name_of, others), last='or')} as the best. With 95% "
+            f"The data cannot rule out {_names(verdicts, others, last='or')} as the best. With 95% "
             f"confidence, following this advice loses at most {amount(behind.high, verdicts.metric)}."
         )
     else:
@@ -102,7 +114,7 @@ def _certainty(verdicts: Verdicts) -> str:
         leads = sum(round(value, 2) < 0 for value in verdicts.differences.by_subject(behind).values())
         text += (
             f" This holds for {wording.people(len(subjects))}"
-            + f", and it is ahead for {leads} of them" * (len(subjects) > 1)
+            + f", and it is ahead for {'each' if leads == len(subjects) else leads} of them" * (len(subjects) > 1)
             + f"; a claim about people in general takes {SUBJECTS_TO_GENERALISE} test subjects."
         )
     else:
@@ -117,7 +129,7 @@ def _to_settle(verdicts: Verdicts) -> str:
         return f"Add more {unit}s."
     settling, parts = verdicts.to_settle(), []
     if settling.too_close:
-        names, most = listed(map(verdicts.table.name_of, settling.too_close)), f"{MOST_UNITS} more {unit}s"
+        names, most = _names(verdicts, settling.too_close), f"{MOST_UNITS} more {unit}s"
         most += f" and {MOST_SEEDS} more seeds"
         parts.append(f"At this gap, not even {most} would part it from {names}, so choose by cost.")
     if settling.ways:
@@ -142,7 +154,7 @@ def _cost(verdicts: Verdicts) -> str:
     costs = [Cost.of(cell, verdicts.study) for cell in verdicts.contenders]
     text, least = f"It runs {costs[0].words}.", cheapest(costs)
     if least is not costs[0]:
-        name = wording.with_marks(verdicts.table.name_of(least.cell), wording.marks(least.cell))
+        name = wording.with_marks(_name(verdicts, least.cell), wording.marks(least.cell))
         return f"{text} The cheapest contender is {name}, at {wording.score(least.cell)}: it runs {least.words}."
     return text + " No contender is known to be cheaper." * (len(costs) > 1)
 
@@ -151,5 +163,5 @@ def _elsewhere(verdicts: Verdicts) -> str:
     text = "It is fine-tuned: it has seen this data set's training labels, and may lose its edge elsewhere."
     if (plain := verdicts.best_not_fine_tuned) is None:
         return f"{text} Nothing here is free of that."
-    name = wording.with_marks(verdicts.table.name_of(plain), plain.marks)
+    name = wording.with_marks(_name(verdicts, plain), plain.marks)
     return f"{text} Of those that have not, {name} scored best, at {wording.score(plain)}."
