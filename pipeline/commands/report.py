@@ -29,6 +29,10 @@ class Report(Command, ByMetric):
         None, "Show video frames in the page. By default not a licensed data set's, nor a lab's."
     )
 
+    @property
+    def reads(self) -> list[str]:
+        return self.input
+
     def write(self, workspace: Workspace) -> tuple[Findings, "Verdicts", "Written"]:
         from pipeline.reporting.writing import write_report  # Imports SciPy and Jinja, which other commands do without.
 

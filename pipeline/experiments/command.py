@@ -7,7 +7,7 @@ from typing import Annotated
 from pipeline.commands import DONE, TO_DO, Command, Work
 from pipeline.commands.lift import Lift
 from pipeline.commands.prepare import Prepare
-from pipeline.commands.report import illustrate
+from pipeline.commands.report import Report, illustrate
 from pipeline.console import count, duration, say, show_table
 from pipeline.datasets import DATASETS
 from pipeline.experiments.file import Experiment
@@ -52,7 +52,7 @@ class RunExperiment(Command, OnHardware, Trial):
             _unless_done(second, transfer)
         for step in experiment.making:
             _unless_done(workspace, step)
-        _lift_all(workspace, lifts)
+        _lift_all(workspace, lifts, experiment.report)
         return _lift_all(second, _scorings(workspace, lifts)) if transfer else None
 
     def _show_plans(self, workspace: Workspace, experiment: Experiment) -> None:
@@ -88,12 +88,14 @@ def _unless_done(workspace: Workspace, step: Command) -> None:
         step.run(workspace)
 
 
-def _lift_all(workspace: Workspace, lifts: list[Lift]) -> None:
+def _lift_all(workspace: Workspace, lifts: list[Lift], report: Report | None = None) -> None:
     """`lift` itself skips the runs that are done."""
     for step in lifts:
         say(f"\n{step.title}")
         step.run(workspace)
-    if lifts:
+    if report:
+        report.run(workspace)
+    elif lifts:
         illustrate(workspace)
 
 

@@ -16,6 +16,7 @@ from pipeline.commands.importing import Import
 from pipeline.commands.lift import Lift
 from pipeline.commands.merging import MergeInputs
 from pipeline.commands.prepare import Prepare
+from pipeline.commands.report import Report
 from pipeline.formats.toml import TOML_LIMIT, read_toml
 from pipeline.options import Options, Writing
 from pipeline.workspace import Workspace
@@ -49,6 +50,7 @@ class _Steps(_Header, extra="forbid"):
     finetune: Annotated[list[Finetune], _one_or_more] = Field([])
     merge: Annotated[list[MergeInputs], _one_or_more] = Field([])
     lift: Annotated[list[Lift], _one_or_more] = Field([])
+    report: Report | None = None
     transfer: Prepare | None = None
 
 
@@ -86,6 +88,7 @@ class Experiment:
     making: list[Command]
     """The steps that make inputs. Imports come first, as they are quick and may be refused."""
     lifts: list[Lift]
+    report: Report | None
     transfer: Prepare | None
     """A second data set, on which the lifters that were trained on `gt` are scored as they are."""
 
@@ -103,9 +106,8 @@ class Experiment:
             steps = _Steps.model_validate(tables, context=Writing(lists_as_text=True, locate=places.locate))
         imports = [each.model_copy(update={"replace": True}) for each in steps.imports]
         making = [_overridden(each, overrides) for each in (*imports, *steps.extract, *steps.finetune, *steps.merge)]
-        return cls(
-            path, places, steps.prepare, making, [_overridden(each, overrides) for each in steps.lift], steps.transfer
-        )
+        lifts = [_overridden(each, overrides) for each in steps.lift]
+        return cls(path, places, steps.prepare, making, lifts, steps.report, steps.transfer)
 
     def missing(self, *steps: Command) -> list[str]:
         """Lines about the files that are not there, of the given steps or else of all."""
@@ -120,7 +122,7 @@ class Experiment:
         """Check that the steps fit together, and give each lift its inputs: by default the experiment's own."""
         others = [each.name for each in workspace.inputs()] if workspace.is_prepared else []
         made: list[str] = []
-        for step in (*self.making, *self.lifts):
+        for step in filter(None, (*self.making, *self.lifts, self.report)):
             if unknown := [name for name in step.reads if name not in (*made, *others, GROUND_TRUTH)]:
                 known = dict.fromkeys([*made, *others, GROUND_TRUTH])
                 raise UserError(f"{self.path}, {step.title}: {unknown_name('input', unknown[0], known)}")

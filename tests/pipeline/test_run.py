@@ -143,3 +143,11 @@ def test_on_the_studio_a_bare_name_means_the_miniature(cli, tmp_path):
     made = {"vitpose-mini", "pct-mini", "transpose-mini-finetuned", "learned", "learned-single", "gt"}
     assert {each.name for each in Workspace(cli.workspace).inputs()} == made
     assert cli("run", experiment).count("done already") == 4
+
+
+def test_the_file_says_what_the_report_shows(cli, experiment):
+    experiment.write_text(EXPERIMENT + '[report]\nmetric = "pck"\ninput = ["near", "average"]\nfigures = false\n')
+    assert "PCK" in cli("run", experiment, "--steps", 1)
+    assert {row["input"] for row in read_csv(cli, "ranking.csv")} == {"near", "average"}
+    experiment.write_text(experiment.read_text().replace('["near", "average"]', '"naer"'))
+    assert "Did you mean 'near'" in cli.refuses("run", experiment)
