@@ -38,9 +38,6 @@ class Registry(Generic[Entry]):
             raise unknown_name(self.kind, name, [*self.aliases, *self._entries])
         return entry
 
-    def is_built_in(self, name: str) -> bool:
-        return name in self._built_in
-
     def get(self, name: str) -> Entry | None:
         key = self.aliases.get(name.lower(), name.lower())
         # Built-in names never wait for other packages to be imported.

@@ -1,10 +1,8 @@
 """One video's keypoints as a file holds them, and what the readers of all formats share."""
 
 import gc
-import itertools
 import os
 import re
-import struct
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -169,12 +167,7 @@ def stack_numbers(source: str, rows: Sequence[Collection[Any]]) -> np.ndarray:
     widths = set(map(len, rows))
     if len(widths) > 1:
         raise UserError(f"{source} mixes poses of {sorted(widths)[:5]} numbers. Give one model's output at a time.")
-    width = max(widths, default=0)
-    try:  # Three times as fast as NumPy's own conversion.
-        packed = b"".join(itertools.starmap(struct.Struct(f"{width}f").pack, rows))
-    except (struct.error, OverflowError):
-        return np.array(rows, np.float32).reshape(len(rows), width)
-    return np.frombuffer(packed, np.float32).reshape(len(rows), width)
+    return np.array(rows, np.float32).reshape(len(rows), max(widths, default=0))
 
 
 def stack_triples(source: str, rows: Sequence[Collection[Any]]) -> np.ndarray:
@@ -195,8 +188,7 @@ def join_arrays(source: str, groups: Sequence[np.ndarray]) -> np.ndarray:
 
 
 def with_scores(points: np.ndarray, scores: np.ndarray) -> np.ndarray:
-    """(..., 3) from x and y, and scores. Channel by channel, which is faster than to join rows of two and one."""
-    return np.moveaxis(np.stack([points[..., 0], points[..., 1], scores]), 0, -1)
+    return np.concatenate([points[..., :2], scores[..., None]], axis=-1)
 
 
 @contextmanager

@@ -35,20 +35,20 @@ def median_limb_error(cli, name):
 
 
 @pytest.mark.parametrize(
-    ("models", "base_steps", "seeds"),
+    ("models", "detector", "base_steps", "seeds"),
     [
-        ("blazepose-lite,blazepose-full", 150, 1),
-        pytest.param("blazepose-lite,blazepose-full,blazepose-heavy", 300, 3, marks=pytest.mark.slow),
+        ("blazepose-lite,blazepose-full", "gt", 150, 1),
+        pytest.param("blazepose-lite,blazepose-full,blazepose-heavy", DETR, 300, 3, marks=pytest.mark.slow),
     ],
     ids=["short", "as documented"],
 )
-def test_the_real_run(cli, take, tmp_path, models, base_steps, seeds):
+def test_the_real_run(cli, take, tmp_path, models, detector, base_steps, seeds):
     cmu = type(cli)(tmp_path / "cmu", cli.capsys)
     cmu("prepare", "studio", "--no-video", "--motion", shared("data/cmu"), "--test-subjects", "cmu_003,cmu_009,cmu_086")
     cmu("lift", "--lifter", "poseformerv2-mini", "--steps", base_steps, "--seeds", 1)
     (base,) = cmu.workspace.glob("bases/*/*/*/weights.safetensors")
 
-    cli("extract", "--model", models, "--weights", BLAZEPOSE, "--detector", "gt")
+    cli("extract", "--model", models, "--weights", BLAZEPOSE, "--detector", detector)
     cli("import", shared("data/video/pose2sim_single/openpose"), "--name", "openpose", "--skeleton", "body-25b")
     for strategy in ("wta", "average", "weighted", "concatenate"):
         cli("merge", "--strategy", strategy)
