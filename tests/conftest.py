@@ -35,7 +35,12 @@ def pytest_runtest_logfinish():
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():
     report = yield
-    if report.skipped and os.environ.get("LIFTBENCH_NO_SKIPS") and "GPU" not in str(report.longrepr):
+    if (
+        report.skipped
+        and not hasattr(report, "wasxfail")
+        and os.environ.get("LIFTBENCH_NO_SKIPS")
+        and "GPU" not in str(report.longrepr)
+    ):
         report.outcome = "failed"
     return report
 

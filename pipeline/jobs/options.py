@@ -3,7 +3,6 @@
 import re
 from collections.abc import Mapping
 
-from pydantic import ConfigDict
 from pydantic.dataclasses import dataclass
 
 from pipeline.options import Options, option
@@ -19,7 +18,7 @@ _NOT_THROUGH_SBATCH = {
 }
 
 
-@dataclass(frozen=True, config=ConfigDict(defer_build=True))
+@dataclass(frozen=True)
 class Slurm:
     partition: str | None = option(None, "By default the cluster's own default.")
     time: str = option("4:00:00", "Each task's limit, as sbatch writes it. A task that reaches it is requeued.")
