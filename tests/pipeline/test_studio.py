@@ -188,7 +188,7 @@ def test_a_short_demo_and_a_second_run_that_does_nothing(cli, monkeypatch):
 def test_the_full_demo_with_three_seeds(cli):
     cli("demo", "--seeds", 3)
     dataset = Workspace(cli.workspace).dataset
-    train, test = (np.concatenate([dataset.poses(each) for each in split[split]]) for split in ("train", "test"))
+    train, test = (np.concatenate([dataset.poses(each) for each in dataset.final[role]]) for role in ("train", "test"))
     mean_pose_error = 1000 * np.linalg.norm(test - train.mean(axis=0), axis=-1).mean()
     print(f"The mean pose gives {mean_pose_error:.1f} mm.", (cli.workspace / "results/table.md").read_text())
     assert max(float(row["mpjpe"]) for row in read_csv(cli, "scores.csv")) < mean_pose_error / 2
