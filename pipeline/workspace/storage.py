@@ -4,6 +4,7 @@ import hashlib
 import io
 import json
 import re
+import threading
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -15,6 +16,8 @@ from posecore.errors import reading
 from posecore.files import write_bytes, write_text
 
 _KIND = "a workspace's file"
+_one_reader = threading.Lock()
+"""NumPy parses a header with `ast`, which some releases of Python 3.11 cannot do in two threads at once."""
 
 
 class Record(BaseModel):
@@ -36,7 +39,7 @@ class Record(BaseModel):
 
 
 def read_array(path: Path, mapped: bool = False) -> np.ndarray:
-    with reading(path, _KIND):
+    with reading(path, _KIND), _one_reader:
         return np.load(path, mmap_mode="r" if mapped else None, allow_pickle=False)
 
 
@@ -53,7 +56,7 @@ def write_arrays(path: Path, **arrays: Any) -> None:
 
 
 def read_arrays(path: Path, *names: str) -> list[np.ndarray]:
-    with reading(path, _KIND), np.load(path, allow_pickle=False) as arrays:
+    with reading(path, _KIND), _one_reader, np.load(path, allow_pickle=False) as arrays:
         return [arrays[name] for name in names]
 
 

@@ -1,8 +1,11 @@
 """Staleness, the format, and what the light commands import."""
 
+import gc
 import shutil
 import subprocess
 import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -12,6 +15,7 @@ from lifters.weights import save_lifter
 from pipeline.lifting import runner
 from pipeline.workspace import provenance
 from pipeline.workspace.root import FORMAT_VERSION
+from pipeline.workspace.storage import read_array, write_array
 from posecore.files import whole_file
 from results.metrics import METRICS, Metric
 from tests.pipeline.test_lift import BRIEF
@@ -206,3 +210,20 @@ def test_adding_videos_keeps_imports_and_what_was_trained_on_them(cli):
     cli(*prepare)
     assert "stale" not in cli("status")
     assert "all done already" in cli("lift", *BRIEF)
+
+
+def test_threads_can_read_arrays_whenever_the_collector_runs(tmp_path):
+    write_array(path := tmp_path / "a.npy", np.ones((2, 3)))
+
+    def read(depth):
+        return read(depth - 1) if depth else read_array(path).sum()
+
+    thresholds = gc.get_threshold()
+    gc.callbacks.append(lambda *_: time.sleep(1e-5))  # Another thread's turn.
+    gc.set_threshold(5, 10**6)
+    try:
+        with ThreadPoolExecutor(4) as pool:
+            assert set(pool.map(read, list(range(10)) * 20)) == {6}
+    finally:
+        gc.set_threshold(*thresholds)
+        gc.callbacks.pop()
