@@ -65,7 +65,10 @@ def test_outputs_and_training_step(case, tmp_path):
     check(lifter, expected, torch.float32, "", TOLERANCES[case])
 
 
-@pytest.mark.parametrize("case", ["motionagformer-b", "motionagformer-xs", "poseformerv2", "jointformer"])
+@pytest.mark.parametrize(
+    "case",
+    [pytest.param("motionagformer-b", marks=pytest.mark.slow), "motionagformer-xs", "poseformerv2", "jointformer"],
+)
 def test_in_float64(case, tmp_path):
     """In float32, near-ties pick other neighbours in MotionAGFormer-B's graph; this is its proof."""
     lifter, expected = load_case(case, tmp_path)

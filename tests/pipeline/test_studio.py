@@ -120,7 +120,12 @@ def test_rule_1_finetune_reads_no_test_video_and_its_subjects_never_become_test_
 
 
 @pytest.mark.parametrize(
-    "case", ["vitpose-s", pytest.param("pct-b", marks=pytest.mark.slow), "moganet-t-256", "transpose-r-a4"]
+    "case",
+    [
+        *(pytest.param(each, marks=pytest.mark.slow) for each in ("vitpose-s", "pct-b")),
+        "moganet-t-256",
+        "transpose-r-a4",
+    ],
 )
 def test_published_layouts_can_be_fine_tuned_and_loaded_again(cli, tmp_path, case):
     cli("prepare", "lab", write_lab(tmp_path / "lab", frames=2))
