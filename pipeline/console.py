@@ -9,6 +9,8 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 from rich.table import Table
 
+from posecore.errors import count
+
 FIRST_LOG_SECONDS = 30.0
 _LONGEST_LOG_SECONDS = 600.0
 _out = Console(markup=False, emoji=False, highlight=False)
@@ -73,7 +75,3 @@ def duration(seconds: float) -> str:
         if seconds >= 2 * size:
             return f"{seconds / size:.0f} {unit}"
     return count(max(1, round(seconds)), "second")
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

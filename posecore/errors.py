@@ -29,6 +29,10 @@ def listing(items: Iterable[str], most: int = 5, separator: str = ", ") -> str:
     return separator.join(names[:most]) + rest
 
 
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
 def check_file(path: Path, kind: str, limit: int | None = None) -> None:
     """Refuse a path that is not a file with something in it, or that holds more than `limit` bytes."""
     if not path.is_file():

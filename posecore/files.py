@@ -16,6 +16,8 @@ from pathlib import Path
 _HOST = hashlib.sha256(socket.gethostname().encode()).hexdigest()[:8]
 _SCRATCH = re.compile(r"\.(?:(?P<host>[0-9a-f]{8})-(?P<process>\d{1,9})-)?[0-9a-f]{32}\.partial")
 _ABANDONED_SECONDS = 86400
+VIDEO_SUFFIXES = (".mp4", ".mov", ".m4v", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".mts", ".m2ts", ".wmv", ".3gp")
+"""What counts as a video in a folder. A file that is named may have any name."""
 NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import partial
 
+from posecore.errors import count
 from results import wording
 from results.cells import Cell
 from results.cost import Cost, cheapest
@@ -10,7 +11,7 @@ from results.differences import MOST_SEEDS, MOST_UNITS
 from results.noise import SUBJECTS_TO_GENERALISE
 from results.statements import merging_sentence
 from results.verdict import Verdicts
-from results.wording import amount, counted, listed
+from results.wording import amount, listed
 
 COST = "Cost"
 
@@ -76,7 +77,7 @@ def _standing(verdicts: Verdicts, best: Cell) -> str:
     if behind is None:
         return f"Nothing to compare it with{' on equal terms' * (len(verdicts.ranking) > 1)}.{optimistic}"
     if others:
-        return f"It has the best score, but {counted(others, 'other choice')} may be as good.{optimistic}"
+        return f"It has the best score, but {count(others, 'other choice')} may be as good.{optimistic}"
     scope = [wording.people(len(verdicts.named_subjects))] * bool(verdicts.named_subjects)
     scope += ["these trained weights"] * behind.holds_for_weights
     return f"It is the clear best{' for ' * bool(scope)}{' and '.join(scope)}.{optimistic}"
@@ -134,9 +135,7 @@ def _to_settle(verdicts: Verdicts) -> str:
         parts.append(f"At this gap, not even {most} would part it from {names}, so choose by cost.")
     if settling.ways:
         ways = " or ".join(
-            " and ".join(
-                counted(count, f"more {noun}") for count, noun in zip(way, (unit, "seed"), strict=True) if count
-            )
+            " and ".join(count(more, f"more {noun}") for more, noun in zip(way, (unit, "seed"), strict=True) if more)
             for way in settling.ways
         )
         aim = "rule out the rest" if settling.too_close else "settle it"

@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 from typing import Self
 
+from posecore.errors import count
 from results.cells import Cell
 from results.study import InputSummary, StudySummary
-from results.wording import counted, listed
+from results.wording import listed
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ class Cost:
         lifter = [f"{column.parameters:,} parameters"] if column.parameters else []
         lifter += [_time(column.seconds_per_frame)] if column.seconds_per_frame else []
         details = f" ({', '.join(lifter)})" * bool(lifter)
-        return f"{counted(self.estimators, 'estimator')} ({timed}) and the lifter{details}"
+        return f"{count(self.estimators, 'estimator')} ({timed}) and the lifter{details}"
 
 
 def cheapest(costs: list[Cost]) -> Cost:

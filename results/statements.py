@@ -1,8 +1,9 @@
 """Each lifter's verdict, each merge's, and the methods, in plain words."""
 
+from posecore.errors import count
 from results import wording
 from results.verdict import Merging, Verdict, Verdicts
-from results.wording import counted, listed
+from results.wording import listed
 
 
 def lifter_sentence(verdict: Verdict, verdicts: Verdicts) -> str:
@@ -53,7 +54,7 @@ def interval_notes(verdicts: Verdicts) -> list[str]:
     if not verdicts.pairs or units.count < 2:
         return []
     seeds = any(len(cell.runs) > 1 for cell in differences.cells)
-    sample = counted(units.count, "test subject" if units.are_subjects else "test take")
+    sample = count(units.count, "test subject" if units.are_subjects else "test take")
     notes = [f"The 95% intervals hold all at once, and cover the noise of the {sample}{' and of the seeds' * seeds}."]
     if subjects := verdicts.named_subjects:
         notes.append(f"They hold for {wording.people(len(subjects))}, not for people in general.")
@@ -64,10 +65,10 @@ def methods(verdicts: Verdicts) -> str:
     """A paragraph for a paper."""
     study, table, metric = verdicts.study, verdicts.table, verdicts.metric
     takes, cameras = study.scorer.takes, len(study.scorer.groups("camera"))
-    size = f"{counted(len(takes), 'take')}, {counted(cameras, 'camera')}, "
-    size += counted(sum(take.frames for take in takes), "frame")
-    tested = f"{counted(len(study.test_subjects), 'subject')} ({listed(study.test_subjects, 12)}; {size})"
-    grid = f"{counted(len(table.inputs), 'input')} of 2D keypoints with {counted(len(table.columns), 'lifter')}"
+    size = f"{count(len(takes), 'take')}, {count(cameras, 'camera')}, "
+    size += count(sum(take.frames for take in takes), "frame")
+    tested = f"{count(len(study.test_subjects), 'subject')} ({listed(study.test_subjects, 12)}; {size})"
+    grid = f"{count(len(table.inputs), 'input')} of 2D keypoints with {count(len(table.columns), 'lifter')}"
     parts = [f"We compared {grid} on {study.dataset}."]
     if study.folds > 1:
         parts.append(f"We tested on {tested} by {study.folds}-fold cross-validation by subject.")
@@ -78,7 +79,7 @@ def methods(verdicts: Verdicts) -> str:
     parts += [f"The input {wording.described(each)}" for each in table.inputs]
     parts += [note.replace("Column", "Lifter", 1) for note in table.column_notes()]
     over = "all frames" if metric.pools_frames else "each action's frames and then over the actions"
-    joints = f" on {counted(len(metric.joints), 'joint')}" if metric.joints else ""
+    joints = f" on {count(len(metric.joints), 'joint')}" if metric.joints else ""
     parts.append(f"The score is {wording.explained(metric)}{joints}, averaged over {over}.")
     if notes := interval_notes(verdicts):
         parts.append(
@@ -90,7 +91,7 @@ def methods(verdicts: Verdicts) -> str:
         parts.append(
             f"The {len(verdicts.ranking)} combinations of an input and a lifter were ranked by multiple comparisons "
             "with the best. Differences from a baseline or a member have Bonferroni's correction for "
-            f"{counted(verdicts.pairs, 'pair')}. Each of these two sets of intervals has its own 95%."
+            f"{count(verdicts.pairs, 'pair')}. Each of these two sets of intervals has its own 95%."
         )
     parts += notes + table.caveats()
     if study.versions:

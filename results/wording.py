@@ -63,10 +63,6 @@ def gap(contrast: Contrast) -> str:
     return f"{amount(contrast.difference, contrast.cell.metric)}{share} {direction} than"
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
 def people(count: int) -> str:
     return "this one person" if count == 1 else f"these {count} people"
 

@@ -58,11 +58,13 @@ class Command(Options, ABC):
     def carry_out(self, folder: Path | None) -> Any:
         """Run it in that workspace, and leave no report standing that it has made stale."""
         workspace = open_workspace(folder or DEFAULT_FOLDER)
+        if not self.changes_inputs:
+            return self.run(workspace)
         before = _changes(workspace)
         try:
             return self.run(workspace)
         finally:
-            if self.changes_inputs and _changes(workspace) != before:
+            if _changes(workspace) != before:
                 Workspace(workspace.folder).withdraw_stale_report()
 
 

@@ -9,7 +9,6 @@ from pydantic import BeforeValidator, Discriminator, Tag, model_validator
 
 import estimators
 from pipeline.commands import DONE, TO_DO, Command, Work
-from pipeline.console import count
 from pipeline.extraction.boxes import SubjectBoxes
 from pipeline.extraction.orders import Order, Wanted, find_estimator
 from pipeline.jobs.options import OnHardware
@@ -18,7 +17,7 @@ from pipeline.workspace import Workspace
 from pipeline.workspace.dataset import Dataset
 from pipeline.workspace.inputs import RECORD_FILE
 from posecore.downloads import offline
-from posecore.errors import UserError
+from posecore.errors import UserError, count
 
 Model = Annotated[str, known(estimators.find)]
 

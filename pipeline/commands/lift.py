@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING
 
 from pipeline.commands import DONE, TO_DO, Command, Work
 from pipeline.commands.report import Report
-from pipeline.console import count, duration, say
+from pipeline.console import duration, say
 from pipeline.jobs.board import labels
 from pipeline.lifting.options import LiftOptions
 from pipeline.workspace import Workspace
 from pipeline.workspace.inputs import GROUND_TRUTH
-from posecore.errors import UserError
+from posecore.errors import UserError, count
 
 if TYPE_CHECKING:
     from results.verdict import Verdicts

@@ -7,14 +7,15 @@ from typing import TYPE_CHECKING, Annotated, Any
 import numpy as np
 
 from pipeline.commands import Command
-from pipeline.console import complain, count, say
+from pipeline.console import complain, say
 from pipeline.options import Location, Writes, one_or_more, option
 from pipeline.prediction.options import PredictOptions
 from pipeline.prediction.poses import Poses, check_ending
 from pipeline.workspace import Workspace, open_workspace
 from pipeline.workspace.outputs import check_outputs
 from pipeline.workspace.root import DEFAULT_FOLDER
-from posecore.errors import UserError, listing
+from posecore.errors import UserError, count, listing
+from posecore.files import VIDEO_SUFFIXES
 from posecore.series import between_pauses
 
 if TYPE_CHECKING:
@@ -118,15 +119,13 @@ class Predict(Command, PredictOptions, _Files):
 
 
 def _planned(folder: Path, outs: list[Path]) -> dict[Path, list[Path]]:
-    from pipeline.media.video import SUFFIXES
-
-    videos = sorted(each for each in folder.glob("[!.]*") if each.suffix.lower() in SUFFIXES and each.is_file())
+    videos = sorted(each for each in folder.glob("[!.]*") if each.suffix.lower() in VIDEO_SUFFIXES and each.is_file())
     if not videos:
-        raise UserError(f"{folder} holds no videos ({', '.join(SUFFIXES)}). Give the folder that they are in.")
+        raise UserError(f"{folder} holds no videos ({', '.join(VIDEO_SUFFIXES)}). Give the folder that they are in.")
     places = [
         (out, _DEFAULT_SUFFIX) if out.is_dir() or not out.suffix else (out.with_suffix(""), out.suffix) for out in outs
     ]
-    if any(suffix.lower() in SUFFIXES and place.resolve() == folder.resolve() for place, suffix in places):
+    if any(suffix.lower() in VIDEO_SUFFIXES and place.resolve() == folder.resolve() for place, suffix in places):
         raise UserError(f"The films would be written among the videos in {folder}. Give --out another name.")
     stems = Counter(video.stem.casefold() for video in videos)
     names = {video: video.stem if stems[video.stem.casefold()] == 1 else video.name for video in videos}

@@ -11,7 +11,7 @@ from pydantic import ModelWrapValidatorHandler, ValidationInfo, model_validator
 from pydantic.fields import FieldInfo
 
 from pipeline.commands import DONE, TO_DO, Command, Work, request_fingerprint
-from pipeline.console import count, say
+from pipeline.console import say
 from pipeline.datasets import DATASETS, Draft, Request
 from pipeline.datasets.kinds import chosen
 from pipeline.datasets.splitting import splits_of
@@ -20,7 +20,7 @@ from pipeline.workspace import Workspace
 from pipeline.workspace.dataset import ROLES, Dataset, DatasetRecord, Sequence
 from pipeline.workspace.stamps import FileStamp
 from pipeline.workspace.storage import digest
-from posecore.errors import listing
+from posecore.errors import count, listing
 
 
 class Prepare(Command):
@@ -140,8 +140,8 @@ def describe(dataset: Dataset) -> list[str]:
         frames = count(sum(each.frames for each in sequences), "frame")
         return f"{count(len(sequences), 'sequence')}, {frames} of {subjects}" if sequences else "nothing"
 
-    roles = ROLES[len(dataset.splits) > 1 :]
+    roles = ROLES[1:] if dataset.is_cross_validated else ROLES
     lines = [f"  {split.labelled(role)}: {size(split[role])}" for split in dataset.splits for role in roles]
     if both := dataset.on_both_sides:
         lines.append(f"Both splits have takes of {listing(both)}, so the errors are lower than on a new person.")
-    return [f"Data set: {dataset.name}{', cross-validated' * (len(dataset.splits) > 1)}", *lines]
+    return [f"Data set: {dataset.name}{', cross-validated' * dataset.is_cross_validated}", *lines]

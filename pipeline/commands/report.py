@@ -3,11 +3,11 @@
 from typing import TYPE_CHECKING, Annotated
 
 from pipeline.commands import Command
-from pipeline.console import count, say, show_table
+from pipeline.console import say, show_table
 from pipeline.options import Names, Options, known, option
 from pipeline.reporting.findings import Findings
 from pipeline.workspace import Workspace
-from posecore.errors import UserError
+from posecore.errors import UserError, count
 from results.metrics import METRICS
 
 if TYPE_CHECKING:

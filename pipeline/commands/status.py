@@ -4,10 +4,11 @@ from itertools import groupby
 
 from pipeline.commands import DONE, Command
 from pipeline.commands.prepare import describe
-from pipeline.console import count, say, show_table
+from pipeline.console import say, show_table
 from pipeline.reporting.findings import column_titles
 from pipeline.workspace import Workspace
 from pipeline.workspace.runs import Run
+from posecore.errors import count
 
 
 class Status(Command):

@@ -6,14 +6,14 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TypeVar
 
-from pipeline.console import complain, count, progress_bar, say
+from pipeline.console import complain, progress_bar, say
 from pipeline.datasets import Draft
 from pipeline.datasets.videos import check_footage, write_overlay
 from pipeline.media.video import video_writer
 from pipeline.workspace.dataset import Dataset, Sequence
 from pipeline.workspace.stamps import FileStamp
 from pipeline.workspace.storage import file_name
-from posecore.errors import UserError, listing
+from posecore.errors import UserError, count, listing
 
 _Result = TypeVar("_Result")
 

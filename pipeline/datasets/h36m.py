@@ -9,7 +9,6 @@ from pathlib import Path
 
 import numpy as np
 
-from pipeline.console import count
 from pipeline.datasets import Draft
 from pipeline.datasets.archives import archives_in, first_file, folders, is_archive, unpack
 from pipeline.datasets.kinds import VideoOptional
@@ -19,7 +18,7 @@ from pipeline.formats.markers import is_human_thigh, thigh_length
 from pipeline.formats.videopose3d import read_entries
 from pipeline.workspace.dataset import Role
 from posecore.cameras import Camera
-from posecore.errors import UserError, listing, reading
+from posecore.errors import UserError, count, listing, reading
 
 FILE_NAME = "data_3d_h36m.npz"
 FRAME_RATE = 50.0

@@ -8,7 +8,7 @@ from pipeline.commands import DONE, TO_DO, Command, Work
 from pipeline.commands.lift import Lift
 from pipeline.commands.prepare import Prepare
 from pipeline.commands.report import Report, illustrate
-from pipeline.console import count, duration, say, show_table
+from pipeline.console import duration, say, show_table
 from pipeline.datasets import DATASETS
 from pipeline.experiments.file import Experiment
 from pipeline.jobs.options import OnHardware
@@ -16,7 +16,7 @@ from pipeline.lifting.options import Trial
 from pipeline.options import Location, one_or_more, option
 from pipeline.workspace import Workspace, open_workspace
 from pipeline.workspace.inputs import GROUND_TRUTH
-from posecore.errors import UserError
+from posecore.errors import UserError, count
 
 
 class RunExperiment(Command, OnHardware, Trial):

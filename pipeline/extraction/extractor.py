@@ -9,7 +9,7 @@ import numpy as np
 
 import estimators
 from estimators import Estimator
-from pipeline.console import count, say
+from pipeline.console import say
 from pipeline.datasets.footage import require_videos, sequence_frames, unchanged_path
 from pipeline.extraction.batches import estimated
 from pipeline.extraction.boxes import SubjectBoxes
@@ -24,7 +24,7 @@ from pipeline.workspace import Workspace
 from pipeline.workspace.dataset import Sequence
 from pipeline.workspace.inputs import RECORD_FILE, Input, InputRecord, Speed
 from pipeline.workspace.storage import digest, file_name
-from posecore.errors import UserError, listing
+from posecore.errors import UserError, count, listing
 
 
 def extract(workspace: Workspace, order: Order, where: Placement, force: bool) -> None:

@@ -8,8 +8,9 @@ from functools import lru_cache
 from pathlib import Path
 
 from posecore.errors import UserError, listing
+from posecore.files import VIDEO_SUFFIXES
 
-_VIDEO_ENDING = r"(?i:\.(mp4|m4v|mov|mkv|avi|webm|mpe?g|m2?ts|wmv|3gp)\b)"
+_VIDEO_ENDING = rf"(?i:({'|'.join(map(re.escape, VIDEO_SUFFIXES))})\b)"
 _TOOL_WORDS = re.compile(r" (json|results?|alphapose|keypoints|pose|sequence|2d|img|frames?)(?= )")
 
 

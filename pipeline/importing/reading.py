@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from pipeline.console import count, progress_bar
+from pipeline.console import progress_bar
 from pipeline.formats.clips import Clip
 from pipeline.formats.keypoints import KeypointFormat
 from pipeline.formats.sources import (
@@ -28,7 +28,7 @@ from pipeline.importing.fitting import (
 )
 from pipeline.importing.matching import match_camera_order, match_sequences
 from pipeline.workspace.dataset import Dataset, Sequence
-from posecore.errors import UserError, listing, unknown_name
+from posecore.errors import UserError, count, listing, unknown_name
 from posecore.skeletons import Skeleton
 
 

@@ -7,9 +7,8 @@ import subprocess
 from dataclasses import dataclass
 from importlib.util import find_spec
 
-from pipeline.console import count
 from pipeline.jobs.options import Slurm
-from posecore.errors import UserError
+from posecore.errors import UserError, count
 
 _PROGRAMS = ("sbatch", "scancel", "scontrol", "sinfo", "squeue", "srun")
 _MOST_CPUS = 8

@@ -12,10 +12,11 @@ from pathlib import Path
 
 import torch
 
-from pipeline.console import count, say
+from pipeline.console import say
 from pipeline.jobs.board import Job
 from pipeline.jobs.supervision import ATTEMPTS, Ending, Worker
 from pipeline.jobs.worker import Brief
+from posecore.errors import count
 
 _STOP_SECONDS = 30
 # Not multiprocessing, which would run the user's script again in each worker.

@@ -20,7 +20,7 @@ from pathlib import Path
 
 import submitit
 
-from pipeline.console import complain, count, say
+from pipeline.console import complain, say
 from pipeline.jobs import cluster
 from pipeline.jobs.board import Job
 from pipeline.jobs.options import Slurm
@@ -28,7 +28,7 @@ from pipeline.jobs.supervision import Ending, Worker
 from pipeline.jobs.worker import Brief, work
 from pipeline.workspace.storage import digest
 from posecore.downloads import cache_folder
-from posecore.errors import UserError
+from posecore.errors import UserError, count
 
 _REQUEUES = 20
 """After that many a task ends, and the command submits a new one if its job is getting on."""

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
-from pipeline.console import count, say
+from pipeline.console import say
 from pipeline.jobs.board import Board, Job
 from pipeline.jobs.journal import Journal
-from posecore.errors import UserError
+from posecore.errors import UserError, count
 
 ATTEMPTS = 3
 """A job fails when this many workers in a row have ended on it without getting further."""

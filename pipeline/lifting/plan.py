@@ -11,7 +11,7 @@ from lifters.network import Conventions, Lifter
 from lifters.recipes import RECIPE_SEEDS
 from lifters.registry import MAIN_PAPER_LIFTERS, SHIPPED_LIFTER, SHIPPED_SEEN, SHIPPED_WEIGHTS
 from lifters.weights import lifter_of, load_lifter, new_lifter
-from pipeline.console import count, duration, say
+from pipeline.console import duration, say
 from pipeline.lifting.data import usual_frame_rate
 from pipeline.lifting.options import LiftOptions
 from pipeline.making import usable
@@ -23,7 +23,7 @@ from pipeline.workspace.runs import Run, RunRecord
 from pipeline.workspace.stamps import FileStamp, code_stamps
 from pipeline.workspace.storage import Record
 from pipeline.workspace.trainings import GIVEN, ColumnRecord, TrainingFolder
-from posecore.errors import UserError, check_file, reading
+from posecore.errors import UserError, check_file, count, reading
 from posecore.schedule import Schedule
 from posecore.seen import Seen
 

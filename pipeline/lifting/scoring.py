@@ -15,6 +15,7 @@ from posecore.series import fill_gaps
 def lifted_poses(lifter: Lifter, input_: Input, advance: Callable[[float], None] = lambda share: None) -> np.ndarray:
     """Return (frames, 17, 3), for the test sequences in order."""
     dataset, poses, done = input_.dataset, [], 0
+    frames = sum(each.frames for each in input_.split.test)
     for sequence in input_.split.test:
         predicted = lifted(lifter, input_, sequence)
         if not np.isfinite(predicted).all():
@@ -22,7 +23,7 @@ def lifted_poses(lifter: Lifter, input_: Input, advance: Callable[[float], None]
         if lifter.conventions.output == "screen":
             predicted = _into_camera_space(predicted, dataset.joints(sequence)[:, :1], sequence)
         poses.append(predicted.astype(np.float32))
-        advance((done := done + sequence.frames) / sum(each.frames for each in input_.split.test))
+        advance((done := done + sequence.frames) / frames)
     return np.concatenate(poses)
 
 

@@ -22,8 +22,6 @@ from pipeline.media.timing import frame_times
 from posecore.errors import UserError
 from posecore.files import whole_file
 
-SUFFIXES = (".mp4", ".mov", ".m4v", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".mts", ".m2ts", ".wmv", ".3gp")
-"""What counts as a video in a folder. A file that is named may have any name."""
 _CONVERTING_THREADS = 4
 
 

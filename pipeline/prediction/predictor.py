@@ -5,13 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from pipeline.console import count
 from pipeline.prediction.choice import Choice
 from pipeline.prediction.estimation import Estimation, read_track
 from pipeline.prediction.lifting import members_of, shows_trunk
 from pipeline.prediction.options import PredictOptions
 from pipeline.prediction.poses import Poses
-from posecore.errors import UserError
+from posecore.errors import UserError, count
 
 
 class Predictor:

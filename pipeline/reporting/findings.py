@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 
 from merge.winner_take_all import WinnerTakeAll
-from pipeline.console import count
 from pipeline.datasets import DATASETS
 from pipeline.workspace import Workspace
 from pipeline.workspace.dataset import ROLES
@@ -18,7 +17,7 @@ from pipeline.workspace.inputs import GROUND_TRUTH, Input, InputRecord, errors_2
 from pipeline.workspace.provenance import Provenance
 from pipeline.workspace.runs import Run
 from pipeline.workspace.trainings import GIVEN, ColumnRecord
-from posecore.errors import UserError
+from posecore.errors import UserError, count
 from results.cells import column_title
 from results.metrics import METRICS, Metric
 from results.scores import VIEWS, Part, Scorer, Totals
@@ -76,7 +75,7 @@ class Findings:
 
         columns = {key: _timed_column(list(runs)) for key, runs in groupby(self.runs, lambda run: run.column.key)}
         versions = Provenance.read(self.runs[0].evaluations[0].record_file).versions
-        folds = dataset.splits if len(dataset.splits) > 1 else []
+        folds = dataset.splits if dataset.is_cross_validated else []
         return StudySummary(
             dataset.name,
             dataset.subjects("train"),

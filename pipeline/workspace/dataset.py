@@ -112,11 +112,15 @@ class Dataset:
         self.splits = [Split(self, each, number) for number, each in enumerate(record.splits, 1)]
         self.final = self.splits[0]
         """What `predict`'s merges and lifters are fitted on: under cross-validation, everyone."""
-        if len(self.splits) > 1:
+        if self.is_cross_validated:
             self.final = Split(self, SplitRecord(train=sorted(used), test=[]), 0)
         self.fits = list(dict.fromkeys([*self.splits, self.final]))
         """The splits that something is fitted on."""
         self.tested = [each for split in self.splits for each in split.test]
+
+    @property
+    def is_cross_validated(self) -> bool:
+        return len(self.splits) > 1
 
     @cached_property
     def problem(self) -> str | None:
@@ -231,7 +235,7 @@ class Split:
 
     def labelled(self, text: str) -> str:
         """`text`, with the fold if there are several."""
-        if len(self.dataset.splits) == 1:
+        if not self.dataset.is_cross_validated:
             return text
         return f"{text}, fold {self._fold}" if self._fold else f"{text}, all subjects"
 

@@ -69,16 +69,19 @@ class Evaluation:
 
     def totals(self, metrics: Collection[Metric]) -> dict[str, Totals]:
         """For each test sequence, a row for each of the `VIEWS`."""
-        self._measure([each for each in metrics if not self._metric_file(each).exists()])
+        self._measure_missing(metrics)
         return {each.name: Totals(*read_arrays(self._metric_file(each), "sums", "counts")) for each in metrics}
 
     def by_frame(self, metric: Metric) -> np.ndarray:
         """The mean over the joints, for all test frames; NaN in those that are not scored."""
-        self.totals([metric])
+        self._measure_missing([metric])
         return read_arrays(self._metric_file(metric), "frames")[0]
 
     def _metric_file(self, metric: Metric) -> Path:
         return self.folder / f"{_cache_name(metric.measure, metric.revision)}.npz"
+
+    def _measure_missing(self, metrics: Collection[Metric]) -> None:
+        self._measure([each for each in metrics if not self._metric_file(each).exists()])
 
     def _measure(self, metrics: Collection[Metric]) -> None:
         if not metrics:

@@ -120,7 +120,7 @@ class Input:
     def problem(self) -> str | None:
         """Why it cannot be used, and the fix; None if it can."""
         record = self.record
-        is_of_a_fold = record.kind == "extracted" and record.split and len(self.dataset.splits) > 1
+        is_of_a_fold = record.kind == "extracted" and record.split and self.dataset.is_cross_validated
         command = "finetune" if is_of_a_fold else record.provenance.stage
         fix = f"Run `liftbench {command}{' --replace' * (command == 'import')}` for it again"
         if cause := self.staleness:
